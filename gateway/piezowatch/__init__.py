@@ -1,0 +1,1 @@
+"""The gateway: waveform frames in, damage estimates and alarms out."""

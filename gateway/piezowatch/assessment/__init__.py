@@ -1,0 +1,1 @@
+"""Model bundles, estimates and the alarm state machine."""

@@ -1,0 +1,41 @@
+"""What a model says about one frame."""
+
+from enum import StrEnum
+
+import msgspec
+
+
+class Status(StrEnum):
+    SOUND = "sound"
+    DAMAGED = "damaged"
+    UNEXPLAINED = "unexplained"
+    BAD_SIGNAL = "bad_signal"
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """Porosity and depth, with 90 % intervals, are present only for `sound` (as zero) and `damaged`.
+
+    `coupling` is the sensor's sensitivity as a share of that at commissioning, and `misfit` is how far the frame is
+    from any porous layer's waveform, where 1 is the model's limit.
+    """
+
+    node: str
+    path: str
+    boot: int
+    seq: int
+    status: Status
+    model: str
+    commissioned: bool
+    reason: str | None = None
+    peak_v: float | None = None
+    peak_time_s: float | None = None
+    onset_s: float | None = None
+    porosity_pct: float | None = None
+    porosity_pct_low: float | None = None
+    porosity_pct_high: float | None = None
+    depth_mm: float | None = None
+    depth_mm_low: float | None = None
+    depth_mm_high: float | None = None
+    temperature_c: float | None = None
+    coupling: float | None = None
+    misfit: float | None = None

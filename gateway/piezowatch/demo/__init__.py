@@ -1,0 +1,1 @@
+"""An embedded broker and simulated nodes for `piezowatch demo`."""

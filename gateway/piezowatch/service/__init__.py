@@ -1,0 +1,1 @@
+"""The daemon: settings, MQTT, the store, InfluxDB, the status page and systemd."""

@@ -1,0 +1,1 @@
+"""Work on a site's store: commissioning, model changes, export, backup and the report."""

@@ -1,0 +1,1 @@
+"""Frames, oscilloscope files, features, signal quality and baselines."""

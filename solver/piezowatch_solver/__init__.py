@@ -1,0 +1,1 @@
+"""Structure and materials in, sensor voltage out."""

@@ -1,0 +1,1 @@
+"""The lab: sweeps, field conditions, networks, export and evaluation."""
