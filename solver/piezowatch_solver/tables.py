@@ -1,0 +1,102 @@
+"""Small tables with named columns, as people and spreadsheets save them.
+
+The separator may be a comma, semicolon, tab, bar or spaces. Titles, comments and empty rows are skipped, and
+`Porosity (%)` is the same name as `porosity_pct`.
+"""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from piezowatch_solver.errors import StructureError
+
+MAX_BYTES = 1 << 20
+SEPARATORS = ",;\t| "
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ .,'’])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+
+
+@dataclass(frozen=True)
+class Row:
+    """`where` names the file and line. `decimal_marks` are those that the table's numbers show beyond doubt."""
+
+    where: str
+    cells: Mapping[str, str]
+    decimal_marks: frozenset[str]
+
+    def text(self, column: str) -> str:
+        if not self.cells.get(column):
+            raise StructureError(f"{self.where}: {column} is empty")
+        return self.cells[column]
+
+    def number(self, column: str) -> float:
+        written = self.text(column)
+        digits = written.replace("−", "-")
+        if column.endswith("_pct"):
+            digits = digits.removesuffix("%").strip()
+        if thousands := THOUSANDS.fullmatch(digits):
+            if len(self.decimal_marks) != 1:
+                raise StructureError(f"{self.where}: {column} {written!r} may be decimal or thousands; add a digit")
+            if thousands[1] not in self.decimal_marks:
+                digits = digits.replace(thousands[1], "")
+        elif grouped := GROUPED.fullmatch(digits):
+            digits = digits.replace(grouped[1], "")
+        if not NUMBER.fullmatch(digits):
+            raise StructureError(f"{self.where}: {column} {written[:40]!r} is not a number")
+        return float(digits.replace(",", "."))
+
+
+def read_text(path: Path) -> str:
+    with path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise StructureError(f"{path}: larger than the limit of 1 MiB")
+    return content.decode("utf-8-sig", errors="replace")
+
+
+def read_table(path: Path, required: Collection[str], aliases: Mapping[str, str] | None = None) -> list[Row]:
+    """The rows under the first line that names every required column. `aliases` maps other names to ours."""
+    lines = read_text(path).splitlines()
+    for separator in SEPARATORS:
+        records = _records(path, lines, separator)
+        for where, cells in records:
+            names = [(aliases or {}).get(name, name) for name in map(_column_name, cells)]
+            if set(required) <= set(names):
+                return _rows(where, names, list(records), separator)
+    raise StructureError(f"{path}: no header line names {', '.join(required)} (the file must be UTF-8 text)")
+
+
+def _records(path: Path, lines: list[str], separator: str) -> Iterator[tuple[str, list[str]]]:
+    for number, line in enumerate(lines, start=1):
+        try:
+            cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
+        except csv.Error as error:
+            raise StructureError(f"{path} line {number}: {error}") from error
+        cells = [unicodedata.normalize("NFKC", cell).strip() for cell in cells]
+        if any(cells):
+            yield f"{path} line {number}", cells
+
+
+def _column_name(cell: str) -> str:
+    words = re.findall(r"[^\W_]+", re.sub("['’]", "", cell.casefold()).replace("%", " pct"))
+    return "_".join("pct" if word == "percent" else word for word in words)
+
+
+def _rows(header: str, names: list[str], records: list[tuple[str, list[str]]], separator: str) -> list[Row]:
+    for name in filter(None, names):
+        if names.count(name) > 1:
+            raise StructureError(f"{header}: two columns are named {name}")
+    records = [(where, cells) for where, cells in records if not cells[0].startswith("#")]
+    if not records:
+        raise StructureError(f"{header}: no rows under the header")
+    numbers = [cell for _, cells in records for cell in cells if NUMBER.fullmatch(cell)]
+    marks = {mark for cell in numbers if not THOUSANDS.fullmatch(cell) for mark in ".," if mark in cell}
+    decimal_marks = frozenset(marks or ("." if separator == "," else ""))
+    for where, cells in records:
+        if any(cells[len(names) :]):
+            raise StructureError(f"{where}: more cells than the header has columns (an unquoted decimal comma?)")
+    return [Row(where, dict(zip(names, cells, strict=False)), decimal_marks) for where, cells in records]
