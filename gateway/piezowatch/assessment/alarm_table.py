@@ -1,0 +1,86 @@
+"""The life of an alarm, as one table. A trigger with no row for the current state changes nothing."""
+
+from enum import StrEnum
+
+import msgspec
+
+
+class Alarm(StrEnum):
+    DAMAGE_WARNING = "damage_warning"
+    DAMAGE_CRITICAL = "damage_critical"
+    UNEXPLAINED_CHANGE = "unexplained_change"
+    SENSOR_FAULT = "sensor_fault"
+    SILENT = "silent"
+
+
+# Concrete does not heal, so these never get the trigger RECOVERY.
+LATCHING = frozenset({Alarm.DAMAGE_WARNING, Alarm.DAMAGE_CRITICAL})
+
+
+class State(StrEnum):
+    NORMAL = "normal"
+    RAISED = "raised"
+    ACKNOWLEDGED = "acknowledged"
+    SHELVED = "shelved"
+    SHELVED_NORMAL = "shelved_normal"  # shelved with nothing wrong, as before planned work
+
+    @property
+    def active(self) -> bool:
+        """Something is wrong, whether or not anyone should be called about it."""
+        return self not in (State.NORMAL, State.SHELVED_NORMAL)
+
+
+class Trigger(StrEnum):
+    ONSET = "onset"
+    RECOVERY = "recovery"
+    EXPIRY = "expiry"
+    ACKNOWLEDGE = "acknowledge"
+    SHELVE = "shelve"
+    UNSHELVE = "unshelve"
+    RESET = "reset"
+
+
+class Change(StrEnum):
+    """What an event announces."""
+
+    RAISED = "raised"
+    ACKNOWLEDGED = "acknowledged"
+    SHELVED = "shelved"
+    CLEARED = "cleared"
+
+
+TRANSITIONS: dict[tuple[State, Trigger], tuple[State, Change]] = {
+    (State.NORMAL, Trigger.ONSET): (State.RAISED, Change.RAISED),
+    (State.NORMAL, Trigger.SHELVE): (State.SHELVED_NORMAL, Change.SHELVED),
+    (State.RAISED, Trigger.ACKNOWLEDGE): (State.ACKNOWLEDGED, Change.ACKNOWLEDGED),
+    (State.RAISED, Trigger.SHELVE): (State.SHELVED, Change.SHELVED),
+    (State.RAISED, Trigger.RECOVERY): (State.NORMAL, Change.CLEARED),
+    (State.RAISED, Trigger.RESET): (State.NORMAL, Change.CLEARED),
+    (State.ACKNOWLEDGED, Trigger.SHELVE): (State.SHELVED, Change.SHELVED),
+    (State.ACKNOWLEDGED, Trigger.RECOVERY): (State.NORMAL, Change.CLEARED),
+    (State.ACKNOWLEDGED, Trigger.RESET): (State.NORMAL, Change.CLEARED),
+    (State.SHELVED, Trigger.SHELVE): (State.SHELVED, Change.SHELVED),
+    (State.SHELVED, Trigger.EXPIRY): (State.RAISED, Change.RAISED),
+    (State.SHELVED, Trigger.UNSHELVE): (State.RAISED, Change.RAISED),
+    (State.SHELVED, Trigger.RECOVERY): (State.SHELVED_NORMAL, Change.CLEARED),
+    (State.SHELVED, Trigger.RESET): (State.NORMAL, Change.CLEARED),
+    (State.SHELVED_NORMAL, Trigger.ONSET): (State.SHELVED, Change.SHELVED),
+    (State.SHELVED_NORMAL, Trigger.SHELVE): (State.SHELVED_NORMAL, Change.SHELVED),
+    (State.SHELVED_NORMAL, Trigger.EXPIRY): (State.NORMAL, Change.CLEARED),
+    (State.SHELVED_NORMAL, Trigger.UNSHELVE): (State.NORMAL, Change.CLEARED),
+}
+
+
+class Event(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """`boot` and `seq` are those of the path's newest frame, if it ever sent one. `who` is set when a person acted."""
+
+    node: str
+    path: str
+    alarm: Alarm
+    state: Change
+    boot: int | None
+    seq: int | None
+    time_ns: int
+    note: str
+    who: str | None = None
+    until_ns: int | None = None
