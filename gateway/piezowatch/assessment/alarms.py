@@ -16,6 +16,7 @@ from piezowatch.errors import InputError
 
 FORMAT = 1
 STORE_EVERY_S = 600.0
+LONG_PAUSE_S = 7200.0
 MOST_DOUBLINGS = 3
 SECOND_NS = 10**9
 
@@ -130,9 +131,9 @@ class PathAlarms:
         state.quiet_s += listened_s
         self._unstored_s += listened_s
         events: list[Event] = []
-        if state.quiet_s >= self.interval_s and not self.standing(Alarm.SILENT).state.active:
+        if state.quiet_s >= self.interval_s / 4 and not self.standing(Alarm.SILENT).state.active:
             # Stored as it grows, so that a gateway that restarts often still gets to the alarm.
-            self.changed |= self._unstored_s >= max(STORE_EVERY_S, self.interval_s / 4)
+            self.changed |= min(state.quiet_s, self._unstored_s) >= max(LONG_PAUSE_S, self.interval_s / 4)
             if state.quiet_s >= self.silent_after_s:
                 note = f"no frame for {_span(state.quiet_s)}; one is expected every {_span(self.interval_s)}"
                 events += self._fire(Alarm.SILENT, Trigger.ONSET, now_ns, note)

@@ -1,0 +1,84 @@
+"""Frames as a node on the built-in `deck` would send them, from a small table of simulated waveforms.
+
+`scripts/make_shot_table.py` makes the table. The same arguments always give the same frame.
+"""
+
+import zlib
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from piezowatch.waveform.frame import Frame
+
+
+class Concrete(NamedTuple):
+    porosity_pct: float
+    depth_mm: float
+    delaminated: bool = False
+
+
+SOUND = Concrete(0, 0)
+MILD = Concrete(14, 6)
+WARNING = Concrete(28, 11)
+CRITICAL = Concrete(50, 22)
+DELAMINATED = Concrete(0, 0, delaminated=True)
+PROGRESSION = (SOUND, Concrete(10, 4), MILD, Concrete(17, 7.5), Concrete(24, 9), WARNING, Concrete(35, 14), CRITICAL)
+
+TABLE = Path(__file__).with_name("shots.npy")  # sensor, concrete, temperature, sample; in peaks of the sound waveform
+CONCRETES = (*PROGRESSION, DELAMINATED)
+TEMPERATURES_C = (-3.0, 9.0, 26.0, 38.0)
+SAMPLE_RATE_HZ = 2e6
+PRETRIGGER_SAMPLES = 32
+ADC_BITS = 12
+COUNTS_PER_PEAK = 400.0
+NOISE = 0.01
+OFFSET = 0.03
+
+
+def shot(
+    node: str,
+    path: str = "a",
+    *,
+    seq: int = 0,
+    boot: int = 1,
+    concrete: Concrete = SOUND,
+    temperature_c: float = 20.0,
+    time_ns: int | None = None,
+    sensor: int = 0,
+    unplugged: bool = False,
+) -> Frame:
+    """`concrete` is one of `CONCRETES`. Sensor 1 replaces sensor 0: other glue, receiver, delay, gain and polarity."""
+    installation = zlib.crc32(f"{node}/{path}/{sensor}".encode())
+    clean = _counts(sensor, concrete, round(temperature_c, 1))
+    noise = np.random.default_rng((installation, boot, seq)).standard_normal(clean.size, np.float32)
+    counts = COUNTS_PER_PEAK * (NOISE * noise + OFFSET)
+    if not unplugged:
+        counts += clean
+    return Frame(
+        node=node,
+        path=path,
+        boot=boot,
+        seq=seq,
+        time_ns=time_ns,
+        sample_rate_hz=SAMPLE_RATE_HZ,
+        volts_per_count=(1700 + installation % 2700) * 1e-6,
+        pretrigger_samples=PRETRIGGER_SAMPLES,
+        samples=np.rint(counts).astype(np.int16),
+        adc_bits=ADC_BITS,
+        temperature_c=float(round(temperature_c)),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _counts(sensor: int, concrete: Concrete, temperature_c: float) -> NDArray[np.float32]:
+    """The cubic through the tabulated temperatures, which holds from −5 to 40 °C."""
+    weights = np.linalg.solve(np.vander(TEMPERATURES_C).T, np.vander([temperature_c], len(TEMPERATURES_C))[0])
+    return np.asarray(COUNTS_PER_PEAK * weights @ _table()[sensor, CONCRETES.index(concrete)], dtype=np.float32)
+
+
+@cache
+def _table() -> NDArray[np.float32]:
+    return np.asarray(np.load(TABLE), dtype=np.float32)
