@@ -1,0 +1,93 @@
+"""A patch as its glue and its wire see it. It is meshed once, and reduced to a few dozen shapes."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.linalg import splu
+from skfem import Basis, ElementQuad2, MeshQuad
+
+from piezowatch_solver.forms import Forms
+from piezowatch_solver.layered.strip import Complex
+from piezowatch_solver.specimen import Patch
+
+Real = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class _Reduced:
+    """With both electrodes grounded. `ports` has a column for each traction term, then one for the voltage."""
+
+    mass: Real
+    elastic: Real
+    electric: Real
+    ports: Real
+    clamped_capacitance: float
+
+
+@lru_cache(maxsize=512)
+def patch_compliance(patch: Patch, s: tuple[complex, ...], terms: int) -> tuple[Complex, Complex, Complex]:
+    """For each s: the foot's compliance with the electrodes shorted, its motion for a volt, and the capacitance."""
+    solid = patch.ceramic.solid
+    reduced = _reduce(replace(patch, ceramic=replace(patch.ceramic, solid=replace(solid, alpha=0, beta=0))), terms)
+    z = np.array(s)[:, None, None]
+    dynamic = z * (z + solid.alpha) * reduced.mass + (1 + solid.beta * z) * reduced.elastic + reduced.electric
+    response = reduced.ports.T @ np.linalg.solve(dynamic, reduced.ports)
+    return response[:, :-1, :-1], response[:, :-1, -1], response[:, -1, -1] + reduced.clamped_capacitance
+
+
+@lru_cache(maxsize=16)
+def _reduce(patch: Patch, terms: int) -> _Reduced:
+    # Cosine spacing refines towards the corners, where the glue's traction peaks.
+    along, through = (-np.cos(np.linspace(0, np.pi, cells + 1)) for cells in (4 * terms, 2 + terms // 4))
+    basis = Basis(MeshQuad.init_tensor(along * patch.width / 2, (through + 1) * patch.height / 2), ElementQuad2())
+    forms, ceramic = Forms(basis), patch.ceramic
+    mass, elastic = forms.mass(ceramic.solid), forms.stiffness(ceramic.solid)
+    coupling, dielectric = forms.coupling(ceramic), forms.dielectric(ceramic)
+
+    height = basis.doflocs[1] / patch.height
+    inner = np.flatnonzero((height > 1e-9) & (height < 1 - 1e-9))
+    inner_coupling, inner_dielectric = coupling[:, inner], dielectric[inner][:, inner]
+    potential_of = splu(inner_dielectric.tocsc()).solve
+    one_volt = (height > 1 - 1e-9).astype(float)
+    one_volt[inner] = -potential_of((dielectric @ one_volt)[inner])
+    foot = _foot_loads(basis, patch.width, terms)
+    ports = np.column_stack([sparse.block_diag([foot, foot]).toarray(), coupling @ one_volt])
+
+    # Block Krylov shapes: the responses to the ports, then to the inertia of those responses. The shift, near the
+    # first lengthwise resonance, stands in for the support that a free patch lacks.
+    shift = ceramic.solid.c44 / ceramic.solid.density * (np.pi / patch.width) ** 2
+    balance = ceramic.e33 / ceramic.eps33
+    saddle = sparse.block_array(
+        [
+            [elastic + shift * mass, balance * inner_coupling],
+            [balance * inner_coupling.T, -(balance**2) * inner_dielectric],
+        ]
+    )
+    factor = splu(saddle.tocsc())
+    shapes, loads = np.empty((len(ports), 0)), ports
+    for _ in range(3):
+        block = factor.solve(np.pad(loads, ((0, len(inner)), (0, 0))))[: len(ports)]
+        shapes = np.linalg.qr(np.hstack([shapes, block]))[0]
+        loads = mass @ shapes[:, -ports.shape[1] :]
+    charges = inner_coupling.T @ shapes
+    return _Reduced(
+        mass=shapes.T @ (mass @ shapes),
+        elastic=shapes.T @ (elastic @ shapes),
+        electric=charges.T @ potential_of(charges),
+        ports=shapes.T @ ports,
+        clamped_capacitance=float(one_volt @ dielectric @ one_volt),
+    )
+
+
+def _foot_loads(basis: Basis, width: float, terms: int) -> Real:
+    """∫ v Pₙ along the patch's lower face, for each shape function v and Legendre term n."""
+    foot = basis.boundary(lambda x: x[1] == 0, intorder=terms + 2)
+    legendre = legvander(np.asarray(foot.global_coordinates())[0] * 2 / width, terms - 1)
+    loads = np.zeros((basis.N, terms))
+    for (function,), dofs in zip(foot.basis, foot.element_dofs, strict=True):
+        np.add.at(loads, dofs, np.einsum("fq,fqn->fn", np.asarray(function) * foot.dx, legendre))
+    return loads
