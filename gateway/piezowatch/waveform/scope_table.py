@@ -1,0 +1,143 @@
+"""Finding the table of numbers in an instrument's text export, whatever stands above, beside or below it."""
+
+import csv
+import math
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from piezowatch.errors import InputError
+
+HEAD_LINES = 2000  # the header, and enough of the table to tell its form
+MAX_LINE = 16_384
+LEAST_ROWS = 8
+
+_BLANK = ' \t\r\n,;|"\0\x1a\xa0'
+_WORDS = re.compile(r'"[^"]*"|[(\[]\S*|\S+(?: \w{1,2}(?= [(\[]))?(?: [(\[]\S+)?')  # "Channel A (V)" is one cell
+_SPELLINGS = str.maketrans({",": ".", "−": "-", "–": "-", "∞": "inf", "'": None, '"': None, "\xa0": None})
+
+
+def number(cell: str) -> float:
+    """A cell's value, with a decimal point or comma. NaN if it has none."""
+    try:
+        return float(cell)
+    except ValueError:
+        try:
+            return float(cell.translate(_SPELLINGS))
+        except ValueError:
+            return math.nan
+
+
+class Table:
+    """`header` holds the rows above the numbers, and `head` the first rows of numbers, with any cells beside them."""
+
+    def __init__(self, file: TextIO) -> None:
+        lines = _lines(file)
+        top = list(islice(lines, HEAD_LINES))
+        filled = [line for line in top if line.strip(_BLANK)]
+        probe = filled[len(filled) // 2 :][-200:]
+        self._rows = _split(chain(top, lines), _separator(probe))
+        rows = list(islice(self._rows, len(filled)))
+        sample = rows[len(rows) - len(probe) :]
+        counts = Counter(i for _, row in sample for i, cell in enumerate(row) if not math.isnan(number(cell)))
+        self.columns = sorted(column for column, count in counts.items() if count > len(sample) / 2)
+        first = self._first_row([row for _, row in rows])
+        self._head = rows[first:]
+        self.header = [row for _, row in rows[:first]]
+        self.head = [row for _, row in self._head]
+
+    def _first_row(self, rows: list[list[str]]) -> int:
+        """Where a run of rows starts that have a number in the table's first column, and no words in its others."""
+        run = 0
+        for index, row in enumerate(rows):
+            cells = [cell_at(row, column) for column in self.columns]
+            is_data = any(cells[:1]) and all(not cell or cell.lower() == "nan" or _is_number(cell) for cell in cells)
+            run = run + 1 if is_data else 0
+            if run == LEAST_ROWS:
+                return index + 1 - run
+        raise InputError(f"found no table of numbers with {LEAST_ROWS} rows or more: is it a text export in UTF-8?")
+
+    def preview(self, column: int) -> NDArray[np.float64]:
+        values = np.array([number(cell_at(row, column)) for row in self.head])
+        return values[np.abs(values) < 1e30]
+
+    def read(self, columns: Sequence[int]) -> tuple[NDArray[np.float64], NDArray[np.int64], int]:
+        """The columns side by side, each row's line, and how many rows were left out at the top. Call it once.
+
+        Rows without these numbers may open and close the table, as a footer does, but not interrupt it.
+        """
+        values, lines = array("d"), array("q")
+        for line, row in chain(self._head, self._rows):
+            lines.append(line)
+            for column in columns:
+                values.append(number(row[column]) if column < len(row) else math.nan)
+        table = np.frombuffer(values).reshape(-1, len(columns))
+        whole = np.flatnonzero(~np.isnan(table).any(axis=1))
+        if whole.size < LEAST_ROWS:
+            raise InputError(f"the channel has fewer than {LEAST_ROWS} values")
+        if (gaps := np.flatnonzero(np.diff(whole) > 1)).size:
+            raise InputError(f"line {lines[whole[gaps[0]] + 1]}: a number is missing in the middle of the table")
+        kept = slice(whole[0], whole[-1] + 1)
+        return table[kept], np.frombuffer(lines, np.int64)[kept], int(whole[0])
+
+
+def cell_at(row: Sequence[str], column: int) -> str:
+    return row[column].strip() if column < len(row) else ""
+
+
+def _is_number(cell: str) -> bool:
+    return not math.isnan(number(cell))
+
+
+def _lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(MAX_LINE):
+        if len(line) == MAX_LINE:
+            raise InputError(f"a line has over {MAX_LINE:,} characters: expected a text export, a sample a line")
+        yield line
+
+
+def _separator(probe: list[str]) -> str | None:
+    """What parts the cells of most of these lines. None is white space."""
+
+    def most(pattern: str) -> bool:
+        return sum(bool(re.search(pattern, line)) for line in probe) > len(probe) / 2
+
+    for separator in ";|":
+        if most(re.escape(separator)):
+            return separator
+    if most(r"[^,\s] *\t") or most(r"^\t[^,]*$"):
+        return "\t"
+    if most(r"\d +[-+−]?\d") or not most(","):
+        return None
+    if all(re.fullmatch(r"[-+−]?\d+(,\d+)?([eE][-+]?\d+)?", line.strip()) for line in probe):
+        return _lone_comma([line.strip() for line in probe])
+    return ","
+
+
+def _lone_comma(probe: list[str]) -> str | None:
+    """`12,5` is one value with a decimal comma, or an index or time and a count."""
+    wholes = [number(line.partition(",")[0]) for line in probe]
+    if wholes == sorted(set(wholes)):
+        return ","
+    if any(re.search(r",0\d|^[-−]0,|[eE]|^[^,]*$", line) for line in probe) or not any(wholes):
+        return None
+    raise InputError(f"{probe[0]!r:.40} could be one value or two: save it with decimal points or a time column")
+
+
+def _split(lines: Iterable[str], separator: str | None) -> Iterator[tuple[int, list[str]]]:
+    """Numbered rows, without the empty ones. Each line stands alone, so a stray quote cannot swallow the next."""
+    for index, line in enumerate(lines, 1):
+        if not line.strip(_BLANK):
+            continue
+        if separator is None:
+            yield index, _WORDS.findall(line.lstrip("#% "))
+        elif '"' in line:
+            yield index, next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        else:
+            yield index, line.split(separator)
