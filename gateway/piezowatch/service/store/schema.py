@@ -1,0 +1,64 @@
+"""The store's tables. A release only ever appends to `MIGRATIONS`; `PRAGMA user_version` counts those applied."""
+
+FIRST = (
+    # `alarms` and `numbering` hold the path's alarm state and its stored `seq` ranges, as JSON.
+    """CREATE TABLE paths (
+        id INTEGER PRIMARY KEY, node TEXT NOT NULL, path TEXT NOT NULL,
+        heard_ns INTEGER, alarms TEXT, numbering TEXT,
+        UNIQUE (node, path))""",
+    """CREATE VIEW alarms AS
+        SELECT paths.id AS path_id, key AS alarm, json_extract(value, '$.state') AS state,
+            json_extract(value, '$.since_ns') AS since_ns, json_extract(value, '$.until_ns') AS until_ns
+        FROM paths, json_each(paths.alarms, '$.standings')
+        WHERE json_extract(value, '$.state') != 'normal'""",
+    # Kept in order of path and time, so that a trend is one sequential read and the latest result one look-up.
+    # `node_time` is 1 where `time_ns` is the node's own, and 0 where it is the time of receipt.
+    """CREATE TABLE results (
+        path_id INTEGER NOT NULL, time_ns INTEGER NOT NULL, frame_id INTEGER NOT NULL, node_time INTEGER NOT NULL,
+        digest INTEGER NOT NULL, boot INTEGER NOT NULL, seq INTEGER NOT NULL,
+        status TEXT NOT NULL, model TEXT NOT NULL, commissioned INTEGER NOT NULL, reason TEXT,
+        peak_v REAL, peak_time_s REAL, onset_s REAL,
+        porosity_pct REAL, porosity_pct_low REAL, porosity_pct_high REAL,
+        depth_mm REAL, depth_mm_low REAL, depth_mm_high REAL,
+        temperature_c REAL, coupling REAL, misfit REAL,
+        PRIMARY KEY (path_id, time_ns)) WITHOUT ROWID""",
+    "CREATE UNIQUE INDEX results_once ON results (path_id, boot, seq, digest)",
+    # Payloads as they came, numbered in order of arrival. The oldest are shed first.
+    """CREATE TABLE frames (
+        id INTEGER PRIMARY KEY, path_id INTEGER NOT NULL, time_ns INTEGER NOT NULL, payload BLOB NOT NULL)""",
+    # The next four only grow, are never shed, and have a second copy. An event keeps the frame that caused it.
+    """CREATE TABLE events (
+        id INTEGER PRIMARY KEY, path_id INTEGER NOT NULL, time_ns INTEGER NOT NULL,
+        alarm TEXT NOT NULL, state TEXT NOT NULL, boot INTEGER, seq INTEGER,
+        who TEXT, note TEXT NOT NULL, until_ns INTEGER, payload BLOB,
+        UNIQUE (path_id, alarm, time_ns))""",
+    """CREATE TABLE baselines (
+        id INTEGER PRIMARY KEY, path_id INTEGER NOT NULL, since_ns INTEGER NOT NULL,
+        porosity_pct REAL NOT NULL, depth_mm REAL NOT NULL, who TEXT, note TEXT NOT NULL, frames BLOB NOT NULL)""",
+    "CREATE INDEX baselines_by_path ON baselines (path_id)",
+    # Without `node` and `path`, a row is about the whole site. Without `folder`, the settings decide again.
+    """CREATE TABLE activations (
+        id INTEGER PRIMARY KEY, time_ns INTEGER NOT NULL, node TEXT, path TEXT, folder TEXT)""",
+    """CREATE TABLE changes (
+        id INTEGER PRIMARY KEY, time_ns INTEGER NOT NULL, kind TEXT NOT NULL, node TEXT, path TEXT,
+        before TEXT, after TEXT, who TEXT, note TEXT NOT NULL)""",
+    # What the daemon last worked by, so that it can record a change made in the settings or by an upgrade.
+    """CREATE TABLE in_force (
+        kind TEXT NOT NULL, node TEXT NOT NULL, path TEXT NOT NULL, value TEXT NOT NULL,
+        PRIMARY KEY (kind, node, path)) WITHOUT ROWID""",
+    # Periods in which the daemon was subscribed and storing. An open one's end is brought up every ten minutes.
+    "CREATE TABLE uptime (id INTEGER PRIMARY KEY, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL)",
+    # Line protocol, a batch a row. Rows with `keep` hold alarm events or changes, and are never shed.
+    """CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY, points INTEGER NOT NULL, keep INTEGER NOT NULL, lines BLOB NOT NULL)""",
+    """CREATE TABLE refused (
+        id INTEGER PRIMARY KEY, time_ns INTEGER NOT NULL, cause TEXT NOT NULL, line TEXT NOT NULL,
+        resend INTEGER NOT NULL DEFAULT 0)""",
+    # The latest few payloads that were no frames, cut short.
+    """CREATE TABLE rejected (
+        id INTEGER PRIMARY KEY, time_ns INTEGER NOT NULL, topic TEXT NOT NULL, cause TEXT NOT NULL,
+        detail TEXT NOT NULL, sample BLOB NOT NULL)""",
+    "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID",
+)
+
+MIGRATIONS: list[tuple[str, ...]] = [FIRST]

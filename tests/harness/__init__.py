@@ -1,0 +1,1 @@
+"""Real servers and the installed daemon, each on free loopback ports, for tests and benchmarks."""

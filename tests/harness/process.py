@@ -1,0 +1,98 @@
+"""A child process that a test can start, stop, kill and start again."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+
+def free_port():
+    """A port below the kernel's own range, so that no outgoing connection takes it while its server is down."""
+    while True:
+        port = 10000 + int.from_bytes(os.urandom(2)) % 22000
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        return port
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_for(condition, timeout=60, interval=0.05):
+    """Poll until `condition()` is true, and return its value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            code = condition.__code__
+            raise TimeoutError(f"{code.co_filename}:{code.co_firstlineno} did not come true within {timeout} s")
+        time.sleep(interval)
+    return value
+
+
+def program(name):
+    """An installed command: this environment's first, and Debian's /usr/sbin last."""
+    found = shutil.which(
+        name, path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"])
+    )
+    if found is None:
+        raise FileNotFoundError(f"{name} is not installed: `make test` sets it up")
+    return found
+
+
+class Process:
+    """Subclasses give `command()` and `ready()`. As a context manager it starts, and is killed at the end."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.log_file = self.folder / "log"
+        self.environment = {}
+        self.child = None
+
+    def start(self, wait=True):
+        with self.log_file.open("ab") as log:
+            self.child = subprocess.Popen(self.command(), stdout=log, stderr=log, env=os.environ | self.environment)
+        if wait:
+            wait_for(lambda: not self.running or self.ready(), interval=0.02)
+            assert self.running, f"{self.command()[0]} ended with {self.child.returncode}:\n{self.log()}"
+        return self
+
+    @property
+    def running(self):
+        return self.child is not None and self.child.poll() is None
+
+    @property
+    def pid(self):
+        return self.child.pid
+
+    def log(self):
+        return self.log_file.read_text(errors="replace")
+
+    def stop(self, how=signal.SIGTERM):
+        """Returns the exit status."""
+        if self.child is None:
+            return None
+        self.child.send_signal(how)
+        return self.child.wait(60)
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.kill()
+            raise
+
+    def __exit__(self, *_):
+        self.kill()
