@@ -8,7 +8,7 @@ from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import splu
-from skfem import Basis, ElementQuad2, MeshQuad
+from skfem import Basis, ElementLineP2, ElementQuad2, MeshLine, MeshQuad
 
 from piezowatch_solver.forms import Forms
 from piezowatch_solver.layered.strip import Complex
@@ -54,7 +54,7 @@ def _reduce(patch: Patch, terms: int) -> _Reduced:
     potential_of = splu(inner_dielectric.tocsc()).solve
     one_volt = (height > 1 - 1e-9).astype(float)
     one_volt[inner] = -potential_of((dielectric @ one_volt)[inner])
-    foot = _foot_loads(basis, patch.width, terms)
+    foot = _foot_loads(basis, along * patch.width / 2, terms)
     ports = np.column_stack([sparse.block_diag([foot, foot]).toarray(), coupling @ one_volt])
 
     # Block Krylov shapes: the responses to the ports, then to the inertia of those responses. The shift, near the
@@ -83,11 +83,14 @@ def _reduce(patch: Patch, terms: int) -> _Reduced:
     )
 
 
-def _foot_loads(basis: Basis, width: float, terms: int) -> Real:
+def _foot_loads(basis: Basis, edges: Real, terms: int) -> Real:
     """∫ v Pₙ along the patch's lower face, for each shape function v and Legendre term n."""
-    foot = basis.boundary(lambda x: x[1] == 0, intorder=terms + 2)
-    legendre = legvander(np.asarray(foot.global_coordinates())[0] * 2 / width, terms - 1)
+    line = Basis(MeshLine(edges), ElementLineP2(), intorder=terms + 2)
+    legendre = legvander(np.asarray(line.global_coordinates())[0] / edges[-1], terms - 1)
+    on_line = np.zeros((line.N, terms))
+    for (function,), dofs in zip(line.basis, line.element_dofs, strict=True):
+        on_line[dofs] += np.einsum("eq,eqn->en", np.asarray(function) * line.dx, legendre)
+    foot = np.flatnonzero(basis.doflocs[1] == 0)
     loads = np.zeros((basis.N, terms))
-    for (function,), dofs in zip(foot.basis, foot.element_dofs, strict=True):
-        np.add.at(loads, dofs, np.einsum("fq,fqn->fn", np.asarray(function) * foot.dx, legendre))
+    loads[foot[np.argsort(basis.doflocs[0, foot])]] = on_line[np.argsort(line.doflocs[0])]
     return loads

@@ -16,8 +16,8 @@ PADDING = 1.25
 """The period of the Fourier series, in records."""
 
 
-def simulate(specimen: Specimen, tolerance: float = 1e-4) -> NDArray[np.float64]:
-    """Sensor volts at `specimen.record.time`, with a relative error of about `tolerance`."""
+def simulate(specimen: Specimen, tolerance: float = 1e-5) -> NDArray[np.float64]:
+    """Sensor volts at `specimen.record.time`. Each series is cut where its terms have fallen to `tolerance`."""
     nepers = -math.log(tolerance)
     record = specimen.record
     samples = math.ceil(PADDING * record.samples)
@@ -33,7 +33,7 @@ def simulate(specimen: Specimen, tolerance: float = 1e-4) -> NDArray[np.float64]
         blocks.append(_transfer(specimen, s, terms, nepers) * specimen.drive.laplace(s))
         power = np.abs(blocks[-1]) ** 2
         energy += power.sum()
-        if s[-1].imag > 4 * np.pi * specimen.drive.frequency and power.sum() < (3 * tolerance) ** 2 * energy:
+        if s[-1].imag > 4 * np.pi * specimen.drive.frequency and power.sum() < tolerance**2 * energy:
             break
     spectrum = np.concatenate(blocks)
     spectrum[0] /= 2
@@ -43,13 +43,12 @@ def simulate(specimen: Specimen, tolerance: float = 1e-4) -> NDArray[np.float64]
 
 
 def _legendre_terms(specimen: Specimen, nepers: float) -> int:
-    """Enough for the shear lag at a foot's edges, rounded up to an even number."""
-    patch = specimen.patch
+    """Enough for the traction's peaks at a foot's edges, which sharpen as the glue outgrows the surface's stiffness."""
+    surface, width = specimen.layers[0].solid, specimen.patch.width
     stiffest = max(glue.shear_modulus / glue.thickness for glue in (specimen.actuator_glue, specimen.sensor_glue))
-    lag = math.sqrt(patch.ceramic.solid.c11 * patch.height / stiffest)
-    slowness = max(math.sqrt(layer.solid.density / layer.solid.c44) for layer in specimen.layers)
-    radians = np.pi * specimen.drive.frequency * slowness * patch.width
-    return 2 * math.ceil(max(nepers * (0.8 + 0.35 * math.sqrt(patch.width / 2 / lag)), 1.5 * radians + 2) / 2)
+    sharpness = min(width * stiffest / surface.c44, 400.0)
+    radians = np.pi * specimen.drive.frequency * width * math.sqrt(surface.density / surface.c44)
+    return 2 * math.ceil(max(nepers * (1.0 + 0.22 * sharpness ** (1 / 3)), 1.5 * radians + 6) / 2)
 
 
 def _transfer(specimen: Specimen, s: Complex, terms: int, nepers: float) -> Complex:

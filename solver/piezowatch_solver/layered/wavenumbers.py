@@ -65,7 +65,7 @@ def _rule_for(specimen: Specimen, s: Complex, terms: int, nepers: float) -> _Rul
     fastest = max(math.sqrt(solid.c11 / solid.density) for solid in solids)
     # An image must arrive after the record ends, or be damped out on its way.
     decay = min(solid.beta * lowest**2 / (2 + 2 * (solid.beta * lowest) ** 2) for solid in solids)
-    lifetime = 1.15 * specimen.record.duration / max(1.0, decay * specimen.record.duration / (nepers / 2))
+    lifetime = (0.7 + 0.07 * nepers) * specimen.record.duration / max(1.0, decay * specimen.record.duration / (nepers / 2))
     reach = specimen.spacing + specimen.patch.width
     period = max(reach + fastest * lifetime, 3 * reach)
     blur = 2 * math.sqrt(nepers) / (specimen.spacing - specimen.patch.width)
