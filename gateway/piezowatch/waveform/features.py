@@ -56,7 +56,7 @@ def measure(frame: Frame, needs: SignalNeeds) -> Features:
 
     offset, noise = _rest(frame, samples, start, high - low)
     index = top if high - offset >= offset - low else bottom
-    shift, crest = _vertex(gated, index)
+    shift, crest = vertex(gated, index)
     peak = abs(crest - offset)
     arrived = quality.has_arrival(gated, top, bottom, noise)
     fault = (
@@ -100,7 +100,7 @@ def _mean_and_spread(values: NDArray[np.float64]) -> tuple[float, float]:
     return mean, math.sqrt(max(0.0, values.dot(values) / values.size - mean * mean))
 
 
-def _vertex(values: NDArray[np.float64], index: int) -> tuple[float, float]:
+def vertex(values: NDArray[np.float64], index: int) -> tuple[float, float]:
     """The shift, in samples, and the height of the parabola through an extreme sample and its neighbours."""
     if not 0 < index < values.size - 1:
         return 0.0, values.item(index)

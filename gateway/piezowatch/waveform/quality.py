@@ -41,12 +41,13 @@ def shortfall(frame: Frame, needs: SignalNeeds) -> str | None:
 def has_arrival(gated: NDArray[np.float64], top: int, bottom: int, noise: float) -> bool:
     """A wave swings both up and down. Noise does so only a little, and drift or a tail of crosstalk only one way."""
     first, last = (top, bottom) if top < bottom else (bottom, top)
-    if max(abs(gated.item(first) - gated.item(0)), abs(gated.item(last) - gated.item(-1))) > 15 * noise:
+    share = 0.1 * (gated.item(top) - gated.item(bottom))
+    if max(abs(gated.item(first) - gated.item(0)), abs(gated.item(last) - gated.item(-1))) > 15 * noise + share:
         return True
     smooth = np.convolve(gated, np.full(5, 0.2), "valid")
     rise = (smooth - np.minimum.accumulate(smooth)).max()
     fall = (np.maximum.accumulate(smooth) - smooth).max()
-    return bool(min(rise, fall) > 7 * noise)
+    return bool(min(rise, fall) > max(7 * noise, share))
 
 
 def clipping(gated: NDArray[np.float64], top: int, bottom: int, adc_bits: int | None) -> str | None:
@@ -76,6 +77,7 @@ def _is_plateau(gated: NDArray[np.float64], index: int) -> bool:
 
 
 def noisiness(peak: float, noise: float, needs: SignalNeeds) -> str | None:
-    if peak < needs.least_peak_to_noise * noise:
-        return f"too noisy: the peak is {peak / noise:.0f} times the noise, and the model needs {needs.least_peak_to_noise:g}"
+    least = needs.least_peak_to_noise
+    if peak < least * noise:
+        return f"too noisy: the peak is {peak / noise:.0f} times the noise, and the model needs {least:g}"
     return None

@@ -1,0 +1,110 @@
+"""`piezowatch inspect`: the features of any recording, without a model."""
+
+import sys
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import click
+import msgspec
+
+from piezowatch.commands._recordings import Within, scope_options, title_of
+from piezowatch.waveform.baseline import Baselines, baselines_of
+from piezowatch.waveform.features import Features, measure
+from piezowatch.waveform.files import read_frames
+from piezowatch.waveform.frame import Frame
+from piezowatch.waveform.quality import SignalNeeds
+from piezowatch.waveform.scope import ScopeOptions
+from piezowatch.waveform.speed import speed_change
+
+MOST_PANELS = 8
+MOST_BASELINE_FRAMES = 8
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@scope_options
+@click.option("--gate", type=Within(0, 1), default=0.0, metavar="S", help="Ignore samples before this many seconds.")
+@click.option("--baseline", type=click.Path(path_type=Path), help="Give the change of wave speed since this recording.")
+@click.option(
+    "--plot", type=click.Path(path_type=Path), metavar="PNG", help=f"Draw the first {MOST_PANELS} recordings."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+def command(
+    files: tuple[Path, ...], scope: ScopeOptions, gate: float, baseline: Path | None, plot: Path | None, as_json: bool
+) -> None:
+    """Show the peak, onset and quality of frames or oscilloscope exports."""
+    needs = SignalNeeds(gate_s=gate)
+    baselines = baselines_of(read_frames(baseline, scope)) if baseline else {}
+    panels: list[tuple[str, Frame, Features, Frame | None]] = []
+    for file in files:
+        for frame in read_frames(file, scope):
+            features = measure(frame, needs)
+            earlier = _earlier(frame, baselines)
+            facts = {"file": click.format_filename(file), **_facts(frame, features)}
+            if baseline:
+                facts |= _speed(frame, earlier, gate)
+            title = title_of(file, frame)
+            sys.stdout.write((msgspec.json.encode(facts).decode() if as_json else _in_words(title, facts)) + "\n")
+            if plot and len(panels) < MOST_PANELS:
+                caption = f"{title}: {features.fault}" if features.fault else title
+                panels.append((caption, frame, features, earlier[0] if earlier else None))
+    if plot:
+        from piezowatch.waveform.plot import Panel, plot_recordings
+
+        plot_recordings(plot, [Panel(*panel) for panel in panels], gate)
+
+
+def _earlier(frame: Frame, baselines: Baselines) -> tuple[Frame, ...]:
+    """A file with one path serves every recording. One with several is matched by node and path."""
+    found = next(iter(baselines.values())) if len(baselines) == 1 else baselines.get((frame.node, frame.path))
+    return found.frames[:MOST_BASELINE_FRAMES] if found else ()
+
+
+def _facts(frame: Frame, features: Features) -> dict[str, Any]:
+    samples = frame.samples
+    return {
+        "node": frame.node,
+        "path": frame.path,
+        "boot": frame.boot,
+        "seq": frame.seq,
+        "status": "bad_signal" if features.fault else "ok",
+        "reason": features.fault,
+        "samples": samples.size,
+        "sample_rate_hz": frame.sample_rate_hz,
+        "start_s": (0 - frame.pretrigger_samples) / frame.sample_rate_hz,
+        "min_v": float(samples.min()) * frame.volts_per_count if samples.size else None,
+        "max_v": float(samples.max()) * frame.volts_per_count if samples.size else None,
+        "offset_v": features.offset_v,
+        "noise_v": features.noise_v,
+        "peak_v": features.peak_v,
+        "peak_time_s": features.peak_time_s,
+        "onset_s": features.onset_s,
+    }
+
+
+def _speed(frame: Frame, earlier: tuple[Frame, ...], gate: float) -> dict[str, Any]:
+    changes = [change for then in earlier if (change := speed_change(frame, then, gate))]
+    if not changes:
+        reason = "no stretch makes it like the baseline" if earlier else "the baseline has no frame of this path"
+        return {"speed_change_pct": None, "speed_reason": reason}
+    return {
+        "speed_change_pct": median(change.percent for change in changes),
+        "correlation": median(change.correlation for change in changes),
+    }
+
+
+def _in_words(title: str, facts: dict[str, Any]) -> str:
+    rate_mhz, start_us = facts["sample_rate_hz"] / 1e6, facts["start_s"] * 1e6
+    lines = [title, f"record  {facts['samples']:,} samples at {rate_mhz:.6g} MHz, from {start_us:.6g} µs"]
+    if facts["peak_time_s"] is not None:
+        lines.append(f"range   {facts['min_v']:.4g} to {facts['max_v']:.4g} V, noise {facts['noise_v']:.2g} V")
+        lines.append(f"peak    {facts['peak_v']:.4g} V at {facts['peak_time_s'] * 1e6:.5g} µs")
+    if facts["onset_s"] is not None:
+        lines.append(f"onset   {facts['onset_s'] * 1e6:.4g} µs")
+    if "correlation" in facts:
+        lines.append(f"speed   {facts['speed_change_pct']:+.3f} % (correlation {facts['correlation']:.2f})")
+    elif "speed_reason" in facts:
+        lines.append(f"speed   unknown: {facts['speed_reason']}")
+    lines.append(f"signal  bad, {facts['reason']}" if facts["reason"] else "signal  ok")
+    return "\n  ".join(lines)
