@@ -13,21 +13,18 @@ class Alarm(StrEnum):
     SILENT = "silent"
 
 
-# Concrete does not heal, so these never get the trigger RECOVERY.
-LATCHING = frozenset({Alarm.DAMAGE_WARNING, Alarm.DAMAGE_CRITICAL})
-
-
 class State(StrEnum):
     NORMAL = "normal"
     RAISED = "raised"
     ACKNOWLEDGED = "acknowledged"
     SHELVED = "shelved"
     SHELVED_NORMAL = "shelved_normal"  # shelved with nothing wrong, as before planned work
+    RETIRED = "retired"  # `silent` only: no frame is expected, until one comes
 
     @property
     def active(self) -> bool:
         """Something is wrong, whether or not anyone should be called about it."""
-        return self not in (State.NORMAL, State.SHELVED_NORMAL)
+        return self in (State.RAISED, State.ACKNOWLEDGED, State.SHELVED)
 
 
 class Trigger(StrEnum):
@@ -38,6 +35,7 @@ class Trigger(StrEnum):
     SHELVE = "shelve"
     UNSHELVE = "unshelve"
     RESET = "reset"
+    RETIRE = "retire"
 
 
 class Change(StrEnum):
@@ -68,6 +66,16 @@ TRANSITIONS: dict[tuple[State, Trigger], tuple[State, Change]] = {
     (State.SHELVED_NORMAL, Trigger.SHELVE): (State.SHELVED_NORMAL, Change.SHELVED),
     (State.SHELVED_NORMAL, Trigger.EXPIRY): (State.NORMAL, Change.CLEARED),
     (State.SHELVED_NORMAL, Trigger.UNSHELVE): (State.NORMAL, Change.CLEARED),
+    **{(state, Trigger.RETIRE): (State.RETIRED, Change.CLEARED) for state in State if state is not State.RETIRED},
+    (State.RETIRED, Trigger.RECOVERY): (State.NORMAL, Change.CLEARED),
+    (State.RETIRED, Trigger.RESET): (State.NORMAL, Change.CLEARED),
+}
+
+# Concrete does not heal, so damage alarms latch. Retiring a path ends only the wait for its frames.
+LATCHING = (Alarm.DAMAGE_WARNING, Alarm.DAMAGE_CRITICAL)
+NEVER = {
+    *((alarm, Trigger.RECOVERY) for alarm in LATCHING),
+    *((alarm, Trigger.RETIRE) for alarm in Alarm if alarm is not Alarm.SILENT),
 }
 
 

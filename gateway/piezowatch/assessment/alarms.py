@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 import msgspec
 
 from piezowatch.assessment.alarm_rules import WEIGHED, Evidence, Rules, evidence_of
-from piezowatch.assessment.alarm_table import LATCHING, TRANSITIONS, Alarm, Event, State, Trigger
+from piezowatch.assessment.alarm_table import NEVER, TRANSITIONS, Alarm, Event, State, Trigger
 from piezowatch.assessment.alarm_timing import Order, Rhythm
 from piezowatch.assessment.result import Result
 from piezowatch.errors import InputError
@@ -69,6 +69,9 @@ class PathAlarms:
     def standing(self, alarm: Alarm) -> Standing:
         return self.state.standings.get(alarm) or Standing()
 
+    def allows(self, alarm: Alarm, trigger: Trigger) -> bool:
+        return (self.standing(alarm).state, trigger) in TRANSITIONS and (alarm, trigger) not in NEVER
+
     @property
     def interval_s(self) -> float:
         return self.rules.interval_s or self.state.rhythm.interval_s
@@ -114,7 +117,7 @@ class PathAlarms:
                 standing.relapses = min(standing.relapses + 1, MOST_DOUBLINGS)
             standing.run = 0
             return []
-        if active and alarm in LATCHING:
+        if active and not self.allows(alarm, Trigger.RECOVERY):
             return []
         self.state.standings[alarm] = standing
         standing.run += 1
@@ -131,7 +134,7 @@ class PathAlarms:
         state.quiet_s += listened_s
         self._unstored_s += listened_s
         events: list[Event] = []
-        if state.quiet_s >= self.interval_s / 4 and not self.standing(Alarm.SILENT).state.active:
+        if state.quiet_s >= self.interval_s / 4 and self.allows(Alarm.SILENT, Trigger.ONSET):
             # Stored as it grows, so that a gateway that restarts often still gets to the alarm.
             self.changed |= min(state.quiet_s, self._unstored_s) >= max(LONG_PAUSE_S, self.interval_s / 4)
             if state.quiet_s >= self.silent_after_s:
@@ -157,9 +160,9 @@ class PathAlarms:
         self, alarm: Alarm, trigger: Trigger, time_ns: int, note: str, who: str | None = None, until: int | None = None
     ) -> list[Event]:
         """The only place where an alarm changes state."""
-        was = self.standing(alarm)
-        if (was.state, trigger) not in TRANSITIONS:
+        if not self.allows(alarm, trigger):
             return []
+        was = self.standing(alarm)
         state, change = TRANSITIONS[was.state, trigger]
         if was.since_ns - SECOND_NS < time_ns <= was.since_ns:  # InfluxDB merges events that share their time
             time_ns = was.since_ns + 1
@@ -230,7 +233,7 @@ class Alarms:
     def act(
         self, key: PathKey, alarm: Alarm, trigger: Trigger, now_ns: int, who: str, why: str, until_ns: int | None = None
     ) -> Event:
-        """A person acknowledges, shelves, unshelves or resets. Raises `InputError` where the table has no such step."""
+        """A person acts. Raises `InputError` where the table has no such step."""
         if key not in self.paths:
             raise InputError(f"no path {'/'.join(key)} is known")
         event = self.paths[key].act(alarm, trigger, now_ns, who, why, until_ns)

@@ -1,0 +1,141 @@
+"""`piezowatch alarms`: see a site's alarms and act on them, whether or not the daemon runs."""
+
+import re
+import time
+from pathlib import Path
+from sqlite3 import Connection
+
+import click
+import msgspec
+
+from piezowatch.assessment.alarm_rules import Rules, Threshold
+from piezowatch.assessment.alarm_table import Alarm, Event, State, Trigger
+from piezowatch.assessment.alarms import SECOND_NS, PathAlarms
+from piezowatch.commands._events import echo_events, remark, when
+from piezowatch.commands._options import config_option, json_option, who_option
+from piezowatch.errors import InputError
+from piezowatch.service.settings import load_settings
+from piezowatch.service.store import database, paths, reserve
+
+ACTIONS = (Trigger.ACKNOWLEDGE, Trigger.SHELVE, Trigger.UNSHELVE, Trigger.RESET, Trigger.RETIRE)
+WORST_FIRST = (Alarm.DAMAGE_CRITICAL, *(alarm for alarm in Alarm if alarm is not Alarm.DAMAGE_CRITICAL))
+UNITS_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+LONGEST_SHELF_DAYS = 180
+LONGEST_TEXT = 1000
+
+
+@click.command()
+@click.argument(
+    "action", type=click.Choice(["list", "history", *map(str, ACTIONS)]), default="list", metavar="[ACTION]"
+)
+@click.argument("place", required=False, metavar="[NODE[/PATH]]")
+@click.argument("named", nargs=-1, type=click.Choice([str(alarm) for alarm in Alarm]), metavar="[ALARM]...")
+@click.option("--why", help="The reason, which goes on record. Every action needs one.")
+@who_option
+@click.option("--for", "duration", metavar="TIME", help="How long to shelve, such as 30m, 8h, 2d or 3w.")
+@config_option
+@json_option
+def command(
+    action: str,
+    place: str | None,
+    named: tuple[str, ...],
+    why: str | None,
+    who: str,
+    duration: str | None,
+    config: Path,
+    as_json: bool,
+) -> None:
+    """List alarms, or acknowledge, shelve or reset them.
+
+    \b
+    list         alarms that are not normal, worst first (the default)
+    history      every event, oldest first
+    acknowledge  say that someone is on it; without ALARM, all that are raised
+    shelve       call nobody --for a time, also ahead of planned work
+    unshelve     end that early; without ALARM, all that are shelved
+    reset        clear an alarm; it rises again if its cause is still there
+    retire       expect no more frames from a path that is out of service
+
+    NODE alone stands for all of its paths. ALARM is damage_warning, damage_critical, unexplained_change, sensor_fault
+    or silent.
+    """
+    state_dir = load_settings(config).state_dir
+    if action in ("list", "history"):
+        with database.reading(state_dir) as db:
+            chosen = {(path.node, path.path): path for path in _paths_at(db, place)}
+            events = [
+                e for e in paths.events(db).values() if (e.node, e.path) in chosen and e.alarm in (named or WORST_FIRST)
+            ]
+        if action == "history":
+            echo_events(events, as_json)
+        else:
+            _list(chosen, events, as_json)
+        return
+
+    if not place:
+        raise InputError(f"say what to {action}: piezowatch alarms {action} NODE/PATH ALARM --why ...")
+    trigger, now_ns = Trigger(action), time.time_ns()
+    record = _on_record("--who", who), _on_record("--why", why)
+    until_ns = now_ns + _shelf_ns(duration) if trigger is Trigger.SHELVE else None
+    with database.reading(state_dir) as db:
+        steps = _steps(_paths_at(db, place), [Alarm(name) for name in dict.fromkeys(named)], trigger)
+    with reserve.editing(state_dir) as db:
+        events = [paths.act(db, _any_rules, key, alarm, trigger, now_ns, *record, until_ns) for key, alarm in steps]
+    echo_events(events, as_json)
+
+
+def _any_rules(node: str, path: str) -> Rules:
+    """No person's action depends on the rules, and a model that will not load must not stand in its way."""
+    return Rules(warning=Threshold(0, 0), critical=Threshold(0, 0))
+
+
+def _paths_at(db: Connection, place: str | None) -> list[PathAlarms]:
+    known = paths.load_alarms(db, _any_rules).paths
+    found = [known[node, path] for node, path in sorted(known) if place in (None, node, f"{node}/{path}")]
+    if place and not found:
+        raise InputError(f"no path {place} is known here: `piezowatch status` lists them")
+    return found
+
+
+def _steps(chosen: list[PathAlarms], named: list[Alarm], trigger: Trigger) -> list[tuple[tuple[str, str], Alarm]]:
+    """The alarms among those meant that can take this step."""
+    if not named and trigger in (Trigger.SHELVE, Trigger.RESET):
+        raise InputError(f"name the alarms to {trigger}: {', '.join(Alarm)}")
+    meant = [(path, alarm) for path in chosen for alarm in named or Alarm]
+    steps = [((path.node, path.path), alarm) for path, alarm in meant if path.allows(alarm, trigger)]
+    if not steps:
+        states = (f"{alarm} of {path.node}/{path.path} is {path.standing(alarm).state}" for path, alarm in meant)
+        raise InputError(f"nothing to {trigger}" + (f": {', '.join(states)}" if named else " there"))
+    return steps
+
+
+def _on_record(option: str, text: str | None) -> str:
+    if not text or text.isspace() or len(text) > LONGEST_TEXT:
+        raise InputError(f"{option} goes on record: give 1 to {LONGEST_TEXT:,} characters")
+    return text.encode(errors="replace").decode()
+
+
+def _shelf_ns(duration: str | None) -> int:
+    given = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]+)", (duration or "").lower())
+    if not given or given[2] not in UNITS_S:
+        raise InputError("--for says how long to shelve, such as 30m, 8h, 2d or 3w")
+    seconds = float(given[1]) * UNITS_S[given[2]]
+    if seconds > LONGEST_SHELF_DAYS * UNITS_S["d"]:
+        raise InputError(f"--for is at most {LONGEST_SHELF_DAYS}d, so that no alarm is forgotten on the shelf")
+    return round(seconds * SECOND_NS)
+
+
+def _list(chosen: dict[tuple[str, str], PathAlarms], events: list[Event], as_json: bool) -> None:
+    latest = {(event.node, event.path, event.alarm): event for event in events}
+    rows = [(chosen[event.node, event.path].standing(event.alarm).state, event) for event in latest.values()]
+    rows = [(state, event) for state, event in rows if state is not State.NORMAL]
+    rows.sort(key=lambda row: (list(State).index(row[0]), WORST_FIRST.index(row[1].alarm), row[1].node, row[1].path))
+    width = max((len(event.node + event.path) + 1 for _, event in rows), default=0)
+    for state, event in rows:
+        if as_json:
+            click.echo(msgspec.json.encode(msgspec.to_builtins(event) | {"state": state}))
+        else:
+            place = f"{event.node}/{event.path}"
+            click.echo(f"{place:{width}}  {event.alarm:18}  {state:14}  {when(event.time_ns)}  {remark(event)}")
+    if not rows and not as_json:
+        click.echo(f"No alarms on {len(chosen):,} path{'s' * (len(chosen) != 1)}.")
