@@ -1,0 +1,188 @@
+#!/bin/bash
+# Installs, upgrades and removes the gateway. Stored data, settings and credentials are never changed or removed.
+set -euo pipefail
+umask 022
+
+usage() {
+    cat <<'END'
+Usage: install.sh install [--site NAME] [--broker] [--wheels DIR]       install, or upgrade to this version
+       install.sh remove                                                remove the program; keep data and settings
+       install.sh wheels DIR [--python-version 3.11] [--arch aarch64]   collect what an offline install needs
+
+  --site NAME    the site's name in a new settings file
+  --broker       also set up this machine's Mosquitto, with a password for each node
+  --wheels DIR   take piezowatch and its libraries from DIR, with no network
+  --python P     the Python to build on (default: python3)
+  --reuse        use the libraries that this Python already has, and install none
+  --root DIR     work under DIR instead of /, and leave users and services alone
+END
+}
+
+fail() { echo "install.sh: $*" >&2; exit 1; }
+
+source_dir=$(cd "$(dirname "$0")/.." && pwd)
+action="" site=my-site root="" wheels="" python=python3 python_version=3.11 arch=aarch64 broker=false reuse=false
+while (($#)); do
+    case $1 in
+        install | remove) action=$1 ;;
+        wheels) action=$1; wheels=$(realpath -m "${2:?needs a folder}"); shift ;;
+        --wheels) wheels=$(realpath -m "${2:?needs a folder}"); shift ;;
+        --root) root=$(realpath -m "${2:?needs a folder}"); shift ;;
+        --site) site=${2:?needs a name}; shift ;;
+        --python) python=${2:?needs a program}; shift ;;
+        --python-version) python_version=${2:?needs a version}; shift ;;
+        --arch) arch=${2:?needs a processor}; shift ;;
+        --broker) broker=true ;;
+        --reuse) reuse=true ;;
+        -h | --help) usage; exit ;;
+        *) fail "unknown argument $1 (see --help)" ;;
+    esac
+    shift
+done
+root=${root%/}
+[[ $site =~ ^[A-Za-z0-9_.-]{1,64}$ ]] || fail "--site $site: a name is 1 to 64 of A-Z a-z 0-9 _ . -"
+[[ $root =~ ^[[:alnum:]_./+-]*$ ]] || fail "--root $root: only letters, digits and _ . / + - fit in a unit file"
+
+program=$root/opt/piezowatch
+settings=$root/etc/piezowatch
+state=$root/var/lib/piezowatch
+unit=$root/etc/systemd/system/piezowatch.service
+command=$root/usr/local/bin/piezowatch
+mosquitto=$root/etc/mosquitto
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export PIP_DISABLE_PIP_VERSION_CHECK=1
+restart=false
+
+# Runs a command that changes users or services, unless we work in a scratch root.
+on_system() { [[ $root ]] || "$@"; }
+
+# Prints a shipped file with its paths moved under the root.
+rooted() { sed -E "s#(/opt/piezowatch|/etc/piezowatch|/var/lib/piezowatch|/etc/mosquitto)#$root\1#g" "$source_dir/$1"; }
+
+# put MODE FILE: writes standard input there in one step.
+put() { install -D -m "$1" /dev/stdin "$2.new" && mv -T "$2.new" "$2"; }
+
+# The user's files: written once, and theirs from then on.
+put_once() { if [[ -e $2 ]]; then cat >/dev/null; else put "$@"; fi; }
+
+check_python() {
+    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || fail "needs Python 3.11 or later (--python)"
+    "$python" -c 'import sys; sys.exit(sys.maxsize < 2**32)' || fail "needs a 64-bit system: LiteRT has no 32-bit build"
+    "$python" -c 'import ensurepip' 2>/dev/null || fail "needs venv: apt install python3-venv"
+}
+
+# Builds this checkout's wheel into a folder.
+build_wheel() {
+    "$python" -m venv "$scratch/builder"
+    "$scratch/builder/bin/pip" wheel --quiet --no-deps --wheel-dir "$1" "$source_dir"
+}
+
+collect_wheels() {
+    local platforms=(--platform "manylinux2014_$arch") glibc
+    for glibc in {17..36}; do platforms+=(--platform "manylinux_2_${glibc}_$arch"); done # up to Debian 12's
+    rm -f "$wheels"/piezowatch-*.whl
+    build_wheel "$wheels"
+    "$scratch/builder/bin/pip" download --quiet --only-binary :all: "${platforms[@]}" --python-version "$python_version" \
+        --constraint "$source_dir/constraints.txt" --dest "$wheels" "$wheels"/piezowatch-*.whl
+    echo "$wheels holds the wheels for Python $python_version on $arch."
+}
+
+# make_release FOLDER WHEEL: a new environment beside the running one.
+make_release() {
+    rm -rf "$1"
+    if $reuse; then
+        "$python" -m venv --without-pip "$1"
+        local libraries='import sysconfig; print(sysconfig.get_path("purelib"))'
+        "$python" -c "$libraries" >"$("$1/bin/python" -c "$libraries")/reused.pth"
+        "$1/bin/python" -m pip install --quiet --no-index --no-deps --ignore-installed "$2"
+    else
+        "$python" -m venv "$1"
+        "$1/bin/pip" install --quiet --no-cache-dir --only-binary :all: --constraint "$source_dir/constraints.txt" \
+            ${wheels:+--no-index --find-links "$wheels"} "$2"
+    fi
+    "$1/bin/python" -c 'from piezowatch.assessment.bundle import load_bundle; load_bundle("deck").self_test()'
+}
+
+install_program() {
+    [[ $wheels ]] || build_wheel "$scratch"
+    local found=("${wheels:-$scratch}"/piezowatch-*.whl) identity release previous old
+    [[ ${#found[@]} == 1 && -f ${found[0]} ]] || fail "$wheels must hold exactly one piezowatch-*.whl"
+    identity=$({ cat "${found[0]}" "$source_dir/constraints.txt"; "$python" -V; echo $reuse; } | sha256sum)
+    release=releases/$(basename "${found[0]}" | cut -d- -f2)-${identity:0:12}
+    previous=$(readlink "$program/current" || true)
+    [[ $previous != "$release" ]] || return 0
+
+    trap 'rm -rf "$scratch" "${program:?}/$unfinished"; echo "install.sh: failed; nothing was replaced" >&2' EXIT
+    unfinished=$release
+    make_release "$program/$release" "${found[0]}"
+    trap 'rm -rf "$scratch"' EXIT
+    sync -f "$program" # a power cut must not leave `current` pointing at empty files
+    ln -sfn "$release" "$program/current.new"
+    mv -T "$program/current.new" "$program/current"
+    restart=true
+    for old in "$program"/releases/*; do # the previous one is still running
+        [[ $old == "$program/$release" || $old == "$program/$previous" ]] || rm -rf "$old"
+    done
+}
+
+install_settings() {
+    rooted deploy/piezowatch.yaml | sed "s/my-site$/$site/" | put_once 644 "$settings/piezowatch.yaml"
+    install -d -m 700 "$settings/credentials"
+    "$python" -c 'import secrets; print(secrets.token_urlsafe(24))' | put_once 600 "$settings/credentials/mqtt-password"
+    echo "not set" | put_once 600 "$settings/credentials/influxdb-secret"
+}
+
+install_broker() {
+    local passwords=$mosquitto/piezowatch.passwd
+    [[ -e $mosquitto/conf.d/piezowatch.conf && -e $passwords ]] && return
+    echo "@gateway:$(cat "$settings/credentials/mqtt-password")" >"$scratch/passwd"
+    mosquitto_passwd -U "$scratch/passwd"
+    put_once 640 "$passwords" <"$scratch/passwd"
+    rooted deploy/mosquitto/piezowatch.acl | put_once 640 "$mosquitto/piezowatch.acl"
+    on_system chown mosquitto: "$passwords" "$mosquitto/piezowatch.acl"
+    rooted deploy/mosquitto/piezowatch.conf | put_once 644 "$mosquitto/conf.d/piezowatch.conf"
+    on_system systemctl enable --quiet mosquitto
+    on_system systemctl restart mosquitto
+}
+
+install_service() {
+    on_system systemd-sysusers --inline 'u piezowatch - "piezowatch gateway" /var/lib/piezowatch'
+    if [[ ! -e $state ]]; then
+        install -d -m 750 "$state"
+        on_system chown piezowatch: "$state"
+    fi
+    rooted deploy/piezowatch.sh | put 755 "$command"
+    if ! rooted systemd/piezowatch.service | cmp -s - "$unit"; then
+        rooted systemd/piezowatch.service | put 644 "$unit"
+        restart=true
+    fi
+    on_system systemctl daemon-reload
+    on_system systemctl enable --quiet piezowatch
+    on_system systemctl "$($restart && echo restart || echo start)" piezowatch ||
+        fail "installed, but the service does not start: see journalctl -u piezowatch"
+}
+
+[[ $action ]] || { usage >&2; exit 2; }
+[[ $action == wheels || $root || $EUID == 0 ]] || fail "run this with sudo"
+case $action in
+    wheels)
+        check_python
+        collect_wheels
+        ;;
+    install)
+        check_python
+        ! $broker || command -v mosquitto_passwd >/dev/null || fail "--broker needs Mosquitto: apt install mosquitto"
+        install_program
+        install_settings
+        ! $broker || install_broker
+        install_service
+        echo "piezowatch $(basename "$(readlink "$program/current")") is installed. Settings: $settings/piezowatch.yaml"
+        ;;
+    remove)
+        [[ ! -e $unit ]] || on_system systemctl disable --quiet --now piezowatch
+        rm -rf "$program" "$unit" "$command"
+        on_system systemctl daemon-reload
+        echo "piezowatch is removed. Kept: $state, $settings, the user piezowatch and Mosquitto's set-up."
+        ;;
+esac

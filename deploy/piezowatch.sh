@@ -1,0 +1,14 @@
+#!/bin/sh
+# The `piezowatch` command of an installed gateway: it finds the service's settings and credentials.
+export PIEZOWATCH_CONFIG="${PIEZOWATCH_CONFIG:-/etc/piezowatch/piezowatch.yaml}"
+export CREDENTIALS_DIRECTORY="${CREDENTIALS_DIRECTORY:-/etc/piezowatch/credentials}"
+set -- /opt/piezowatch/current/bin/piezowatch "$@"
+
+# Under sudo, act as the store's owner, or the service could not change the files that we make there.
+# Root's access to files is kept, for the credentials and for whatever the command is told to read or write.
+owner=$(stat -Lc %u /var/lib/piezowatch 2>/dev/null)
+if [ "$(id -u)" = 0 ] && [ "${owner:-0}" != 0 ]; then
+    exec setpriv --reuid "$owner" --regid "$(stat -Lc %g /var/lib/piezowatch)" --clear-groups \
+        --securebits +no_setuid_fixup --inh-caps +dac_override --ambient-caps +dac_override "$@"
+fi
+exec "$@"
