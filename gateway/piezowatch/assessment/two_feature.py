@@ -27,7 +27,7 @@ OUTSIDE = Estimate(Status.UNEXPLAINED, "no damage that the model was trained on 
 
 
 class TwoFeatureRecipe(msgspec.Struct, tag="two_feature", frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The network takes `((V, T) - centre) @ whitening`, and gives porosity in % and depth in mm.
+    """The network takes `((V, T) - centre) / scale`, and gives porosity in % and depth in mm.
 
     `outline` is the edge of the trained patch of (V, T). `errors` has rows of a porosity and the network's own
     90 % errors of porosity and depth there. `least_doubt` is how well the simulations themselves give V and T.
@@ -37,7 +37,7 @@ class TwoFeatureRecipe(msgspec.Struct, tag="two_feature", frozen=True, kw_only=T
     frequency_hz: Positive
     until_s: Positive
     centre: Pair
-    whitening: tuple[Pair, Pair]
+    scale: tuple[Positive, Positive]
     outline: Annotated[list[Pair], Meta(min_length=3, max_length=2000)]
     errors: Annotated[list[tuple[Number, Positive, Positive]], Meta(min_length=1, max_length=100)]
     least_doubt: tuple[Positive, Positive]
@@ -51,7 +51,24 @@ class TwoFeatureRecipe(msgspec.Struct, tag="two_feature", frozen=True, kw_only=T
         return TwoFeatureEstimator(self, network)
 
     def inputs(self, peaks: Floats) -> Floats:
-        return (peaks - self.centre) @ self.whitening
+        return (peaks - self.centre) / self.scale
+
+
+class Outline:
+    """A closed curve in the plane of (V, T)."""
+
+    def __init__(self, corners: Floats) -> None:
+        self._volts, self._times = corners.T.copy()
+        self._next_times = np.roll(self._times, -1)
+        rises = self._next_times - self._times
+        self._slopes = (np.roll(self._volts, -1) - self._volts) / np.where(np.abs(rises) > 1e-30, rises, 1)
+
+    def covers(self, peaks: Floats) -> NDArray[np.bool_]:
+        """Whether each (V, T) is inside, by counting crossings. A fold, with its two answers, counts as outside."""
+        times = peaks[:, 1:]
+        row, edge = np.nonzero((times < self._times) != (times < self._next_times))
+        above = self._volts[edge] + (peaks[row, 1] - self._times[edge]) * self._slopes[edge] > peaks[row, 0]
+        return np.asarray(np.bincount(row[above], minlength=len(peaks)) % 2 == 1)
 
 
 class TwoFeatureEstimator:
@@ -60,8 +77,7 @@ class TwoFeatureEstimator:
             raise ValueError("a two-feature network has two inputs and two outputs")
         self.recipe = recipe
         self._network = network
-        self._outline = np.array(recipe.outline)
-        self._edges = np.roll(self._outline, -1, axis=0) - self._outline
+        self.outline = Outline(np.array(recipe.outline))
         self._errors = np.array(recipe.errors).T
 
     def __call__(self, shots: Sequence[Shot]) -> list[Estimate]:
@@ -75,20 +91,12 @@ class TwoFeatureEstimator:
         spans = np.stack([np.maximum(damage - half, 0), damage, damage + half], axis=2).tolist()
         return [
             Estimate(Status.DAMAGED, None, porosity, depth) if inside else OUTSIDE
-            for inside, (porosity, depth) in zip(self.covers(peaks).tolist(), spans, strict=True)
+            for inside, (porosity, depth) in zip(self.outline.covers(peaks).tolist(), spans, strict=True)
         ]
 
     def damage(self, peaks: Floats) -> Floats:
         """Rows of (porosity, depth) for rows of (V, T)."""
         return self._network(self.recipe.inputs(peaks).clip(-1e3, 1e3)).astype(np.float64)
-
-    def covers(self, peaks: Floats) -> NDArray[np.bool_]:
-        """Whether each (V, T) is inside the outline, by counting crossings. A fold, with two answers, is outside."""
-        volts, time = peaks[:, :1] - self._outline[:, 0], peaks[:, 1:] - self._outline[:, 1]
-        before = time < 0
-        spanned = before != np.roll(before, -1, axis=1)
-        beside = (volts * self._edges[:, 1] < time * self._edges[:, 0]) != before
-        return np.asarray(np.count_nonzero(spanned & beside, axis=1) % 2 == 1)
 
     def _measured(self, shot: Shot) -> tuple[float, float, float, float]:
         """V at the nominal drive, T, and the standard deviation of each."""

@@ -15,7 +15,7 @@ from piezowatch.waveform.frame import Frame
 
 WIDEST_RATIO = 1.35
 LEAST_CORRELATION = 0.4
-CLEARLY_BETTER = 1.05
+CLEARLY_BETTER = 0.8  # of the power left unexplained
 POINTS_A_CYCLE = 12  # at the top of the band
 
 
@@ -52,7 +52,7 @@ def speed_change(frame: Frame, baseline: Frame, gate_s: float = 0.0) -> SpeedCha
     shifted = np.fft.irfft(np.fft.rfft(second, size) * np.fft.rfft(first, size).conj())
     likeness = np.roll(shifted, reach)[: 2 * reach + 1] / energy
     # Half a cycle's slip looks much like swapped wires, and is the likelier of the two.
-    if -likeness.min() > CLEARLY_BETTER * likeness.max():
+    if 1 - likeness.min() ** 2 < CLEARLY_BETTER * (1 - likeness.max() ** 2):
         likeness = -likeness
     best = int(likeness.argmax())
     shift, correlation = vertex(likeness, best)
