@@ -43,10 +43,11 @@ def simulate(specimen: Specimen, tolerance: float = 1e-5) -> NDArray[np.float64]
 
 
 def _legendre_terms(specimen: Specimen, nepers: float) -> int:
-    """Enough for the traction's peaks at a foot's edges, which sharpen as the glue outgrows the surface's stiffness."""
+    """Enough for the traction's peaks at a foot's edges, which are sharpest for stiff glue on a thin, soft layer."""
     surface, width = specimen.layers[0].solid, specimen.patch.width
+    thinness = min(max(width / specimen.layers[0].thickness / 1.5, 1.0), 4.0)
     stiffest = max(glue.shear_modulus / glue.thickness for glue in (specimen.actuator_glue, specimen.sensor_glue))
-    sharpness = min(width * stiffest / surface.c44, 400.0)
+    sharpness = thinness * min(width * stiffest / surface.c44, 300.0)
     radians = np.pi * specimen.drive.frequency * width * math.sqrt(surface.density / surface.c44)
     return 2 * math.ceil(max(nepers * (1.0 + 0.22 * sharpness ** (1 / 3)), 1.5 * radians + 6) / 2)
 

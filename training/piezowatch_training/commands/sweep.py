@@ -1,0 +1,24 @@
+"""`piezowatch-lab sweep`."""
+
+from pathlib import Path
+
+import click
+
+from piezowatch_training.commands import _options
+
+
+@click.command("sweep")
+@_options.structure
+@click.option("--count", type=click.IntRange(1, 10_000_000), required=True, help="Distinct solves.")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="A folder.")
+@_options.seed
+@_options.jobs
+@_options.scheduler
+def command(structure: str, count: int, out: Path, seed: int, jobs: int | None, scheduler: str | None) -> None:
+    """Simulate random installations and damage for training. Run it again to resume or extend."""
+    from piezowatch_solver.structure import load_structure
+    from piezowatch_training.sweep import sweep
+    from piezowatch_training.workers import Workers
+
+    sweep(load_structure(structure), count, out, seed, Workers(jobs, scheduler))
+    click.echo(f"{count:,} solves are in {out}")
