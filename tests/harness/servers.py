@@ -36,9 +36,9 @@ class Mosquitto(Process):
 
 
 class InfluxDB(Process):
-    """`tls` is (certificate, key, authority). With `password`, it demands that of the user `admin`."""
+    """`tls` is (certificate, key, authority). With `password`, it demands that of `admin`. `options` go in [http]."""
 
-    def __init__(self, folder, tls=None, password=None):
+    def __init__(self, folder, tls=None, password=None, options=""):
         super().__init__(folder)
         self.port = free_port()
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
@@ -62,6 +62,7 @@ class InfluxDB(Process):
             log-enabled = false
             auth-enabled = {str(bool(password)).lower()}
             {https}
+            {options}
         """)
 
     def command(self):

@@ -2,7 +2,9 @@
 
 from sqlite3 import Connection
 
-from piezowatch.assessment.alarm_rules import Rules, Threshold
+import msgspec
+
+from piezowatch.assessment.alarm_rules import Rules
 from piezowatch.assessment.bundle import Bundle, load_bundle
 from piezowatch.service.settings import AlarmSettings, Settings
 from piezowatch.service.store import history
@@ -15,7 +17,7 @@ class Models:
     """
 
     def __init__(self, settings: Settings, db: Connection | None = None) -> None:
-        self._settings = settings
+        self.settings = settings
         self._configured = settings.by_path()
         self.activated = history.activated_bundles(db) if db else {}
         places: dict[tuple[str, str] | None, str] = {None: settings.model}
@@ -36,10 +38,6 @@ class Models:
         bundle, entry = self.bundle(node, path), self._configured.get((node, path))
         own = entry.alarms if entry else AlarmSettings()
         if (bundle.id, own) not in self._rules:
-            warning, critical = bundle.manifest.thresholds.warning, bundle.manifest.thresholds.critical
-            defaults = {
-                "warning": Threshold(warning.porosity_pct, warning.depth_mm),
-                "critical": Threshold(critical.porosity_pct, critical.depth_mm),
-            }
-            self._rules[bundle.id, own] = Rules(**defaults | self._settings.alarms.given() | own.given())
+            defaults = msgspec.structs.asdict(bundle.manifest.thresholds)
+            self._rules[bundle.id, own] = Rules(**defaults | self.settings.alarms.given() | own.given())
         return self._rules[bundle.id, own]

@@ -87,6 +87,7 @@ class InfluxDB(_Section, frozen=True, kw_only=True):
     org: Text | None = None
     token_file: Secret | None = None
     ca_file: Secret | None = None
+    timeout_s: Annotated[float, Meta(ge=0.1, le=600)] = 20.0
 
     def __post_init__(self) -> None:
         if not self.url.startswith(("http://", "https://")):

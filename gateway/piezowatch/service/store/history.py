@@ -14,7 +14,7 @@ class Change(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Without `node` and `path`, it concerns the whole site. `who` is set when a person made it."""
 
     time_ns: int
-    kind: Literal["model", "baseline", "settings", "recovery", "restore"]
+    kind: Literal["model", "rollback", "baseline", "settings", "recovery", "restore"]
     node: str | None = None
     path: str | None = None
     before: str | None = None

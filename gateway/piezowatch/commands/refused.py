@@ -1,0 +1,46 @@
+"""`piezowatch refused`: the lines that InfluxDB would not take, and the payloads that were no frames."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+import msgspec
+
+from piezowatch.commands._options import config_option, json_option
+
+
+@click.command()
+@config_option
+@click.option("--resend", is_flag=True, help="Queue all the lines again, once the cause is mended.")
+@click.option("--discard", is_flag=True, help="Delete all the lines.")
+@click.option("--frames", is_flag=True, help="List samples of the frames that the gateway rejected instead.")
+@json_option
+def command(config: Path, resend: bool, discard: bool, frames: bool, as_json: bool) -> None:
+    """List, resend or discard the lines that InfluxDB refused."""
+    from piezowatch.service.settings import load_settings
+    from piezowatch.service.store.database import reading
+    from piezowatch.service.store.reserve import editing
+
+    if resend + discard + frames > 1:
+        raise click.UsageError("give one of --resend, --discard and --frames")
+    state_dir = load_settings(config).state_dir
+    if resend or discard:
+        with editing(state_dir) as db:
+            count = db.execute("UPDATE refused SET resend = 1" if resend else "DELETE FROM refused").rowcount
+        outcome = "queued" if resend else "discarded"
+        click.echo(msgspec.json.encode({outcome: count}) if as_json else f"{count:,} lines {outcome}")
+        return
+    with reading(state_dir) as db:
+        if frames:
+            rows = db.execute("SELECT time_ns, cause, detail, topic, sample FROM rejected ORDER BY id")
+        else:
+            rows = db.execute("SELECT time_ns, cause, line FROM refused WHERE NOT resend ORDER BY id")
+        keys, row = [column[0] for column in rows.description], None
+        for row in rows:
+            if as_json:
+                click.echo(msgspec.json.encode(dict(zip(keys, row, strict=True))))
+            else:
+                when = datetime.fromtimestamp(row[0] / 1e9, UTC).strftime("%Y-%m-%d %H:%M:%SZ")
+                click.echo(f"{when} {row[1]}\n  {' '.join(map(repr, row[2:])) if frames else row[2]}")
+    if row is None and not as_json:
+        click.echo("no frame has been rejected" if frames else "InfluxDB has refused nothing")

@@ -1,0 +1,25 @@
+"""`piezowatch run`: the daemon."""
+
+import logging
+import os
+from pathlib import Path
+
+import click
+
+from piezowatch.commands._options import config_option
+
+
+@click.command()
+@config_option
+def command(config: Path) -> None:
+    """Run the gateway: frames from MQTT, results and alarms to the store and InfluxDB.
+
+    SIGHUP reads the settings again; SIGTERM stops it.
+    """
+    # The arrays are small, and a pool's idle threads would spin after each batch. It must be said before NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from piezowatch.service.daemon import run
+
+    stamp = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "
+    logging.basicConfig(level=logging.INFO, format=f"{stamp}%(levelname)s %(message)s")
+    run(config)

@@ -1,0 +1,28 @@
+"""Named counts that last as long as the store."""
+
+from sqlite3 import Connection
+
+
+class Counters:
+    """Held in memory; `flush` writes those that changed, so that an ordinary frame writes none."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._values: dict[str, int] = dict(db.execute("SELECT name, value FROM counters"))
+        self._changed: set[str] = set()
+
+    def __getitem__(self, name: str) -> int:
+        return self._values.get(name, 0)
+
+    def __setitem__(self, name: str, value: int) -> None:
+        if value != self[name]:
+            self._values[name] = value
+            self._changed.add(name)
+
+    def group(self, prefix: str) -> dict[str, int]:
+        return {name.removeprefix(prefix): value for name, value in self._values.items() if name.startswith(prefix)}
+
+    def flush(self) -> None:
+        while self._changed:
+            name = self._changed.pop()
+            self._db.execute("REPLACE INTO counters VALUES (?, ?)", (name, self._values[name]))
