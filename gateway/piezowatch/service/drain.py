@@ -13,7 +13,7 @@ from itertools import islice
 from sqlite3 import Connection
 
 from piezowatch.service import points
-from piezowatch.service.influx import Answer, Writer
+from piezowatch.service.influx import Answer, Precision, Writer
 from piezowatch.service.settings import Settings
 from piezowatch.service.store import outbox
 from piezowatch.service.store.database import connect
@@ -118,7 +118,8 @@ class Drain(threading.Thread):
                 taken = dict(islice(self._present.items(), max(self._most_lines // 5, 1)))
             if not taken:
                 return
-            answer = self._write(writer, ["\n".join(taken.values()).encode()])
+            # The server then stamps them in whole seconds, which take far less room than its nanoseconds.
+            answer = self._write(writer, ["\n".join(taken.values()).encode()], "s")
             if answer.status == 413 and len(taken) > 1:
                 self._most_lines = 5 * len(taken) // 2
                 continue
@@ -158,10 +159,10 @@ class Drain(threading.Thread):
         if not (answer := self._write(writer, [points.probe(self._settings.site).encode()])).stored:
             raise _OutageError(answer)
 
-    def _write(self, writer: Writer, lines: list[bytes]) -> Answer:
+    def _write(self, writer: Writer, lines: list[bytes], precision: Precision = "ns") -> Answer:
         started = time.monotonic()
         self._stalled_at = started + STALLED_AFTER_TIMEOUTS * writer.settings.timeout_s
-        answer = writer.write(b"\n".join(lines))
+        answer = writer.write(b"\n".join(lines), precision)
         self._stalled_at = None
         if not answer.status and time.monotonic() - started >= writer.settings.timeout_s:
             self._most_lines = max(self._most_lines // 2, 1)  # a slow link may carry less

@@ -3,7 +3,7 @@
 import ssl
 from base64 import b64encode
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from urllib.parse import urlencode
 
 import urllib3
@@ -29,7 +29,8 @@ class Answer(NamedTuple):
         return self.status == 204  # a 200 is a login page or some other server
 
 
-Post = Callable[[bytes], tuple[int, Mapping[str, str], bytes]]
+Precision = Literal["ns", "s"]
+Post = Callable[[bytes, Precision], tuple[int, Mapping[str, str], bytes]]
 
 
 class Writer:
@@ -40,9 +41,9 @@ class Writer:
         context = client_context(Tls(ca_file=settings.ca_file)) if settings.url.startswith("https:") else None
         self._post = (_version_1 if settings.version == 1 else _version_2)(settings, context)
 
-    def write(self, lines: bytes) -> Answer:
+    def write(self, lines: bytes, precision: Precision = "ns") -> Answer:
         try:
-            status, headers, body = self._post(lines)
+            status, headers, body = self._post(lines, precision)
         except (HTTPError, OSError) as error:
             return Answer(0, f"no answer from {self.settings.url}: {_innermost(error)}")
         try:
@@ -62,8 +63,8 @@ def _version_1(settings: InfluxDB, context: ssl.SSLContext | None) -> Post:
     url = f"{settings.url.rstrip('/')}/write?{urlencode(query)}"
     pool = urllib3.PoolManager(headers=headers, ssl_context=context, retries=False, timeout=settings.timeout_s)
 
-    def post(lines: bytes) -> tuple[int, Mapping[str, str], bytes]:
-        answer = pool.urlopen("POST", url, body=lines, redirect=False)
+    def post(lines: bytes, precision: Precision) -> tuple[int, Mapping[str, str], bytes]:
+        answer = pool.urlopen("POST", f"{url}&precision=s" if precision == "s" else url, body=lines, redirect=False)
         return answer.status, answer.headers, answer.data
 
     return post
@@ -79,10 +80,10 @@ def _version_2(settings: InfluxDB, context: ssl.SSLContext | None) -> Post:
         raise InputError(f"{settings.token_file.file}: a token has only ASCII characters")
     client = InfluxDBClient(settings.url.rstrip("/"), token, timeout=settings.timeout_s * 1000, ssl_context=context)
 
-    def post(lines: bytes) -> tuple[int, Mapping[str, str], bytes]:
+    def post(lines: bytes, precision: Precision) -> tuple[int, Mapping[str, str], bytes]:
         try:
             _, status, headers = WriteService(client.api_client).post_write_with_http_info(
-                settings.org or "-", settings.database, lines, precision="ns", content_type=_TEXT
+                settings.org or "-", settings.database, lines, precision=precision, content_type=_TEXT
             )
         except ApiException as error:
             if not error.status:

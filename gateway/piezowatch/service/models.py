@@ -33,9 +33,9 @@ class Models:
     def bundle(self, node: str, path: str) -> Bundle:
         return self.by_path.get((node, path), self.default)
 
-    def rules(self, node: str, path: str) -> Rules:
-        """The bundle's thresholds, under the site's settings, under the path's."""
-        bundle, entry = self.bundle(node, path), self._configured.get((node, path))
+    def rules(self, node: str, path: str, bundle: Bundle | None = None) -> Rules:
+        """The bundle's thresholds, under the site's settings, under the path's. `bundle` stands in for its own."""
+        bundle, entry = bundle or self.bundle(node, path), self._configured.get((node, path))
         own = entry.alarms if entry else AlarmSettings()
         if (bundle.id, own) not in self._rules:
             defaults = msgspec.structs.asdict(bundle.manifest.thresholds)
