@@ -1,0 +1,37 @@
+# The central side, for any number of gateways. Copy env.example to .env first; docs/install.md has the steps.
+services:
+  influxdb:
+    image: influxdb:1.11
+    restart: unless-stopped
+    ports: ["${BIND_ADDRESS:?}:8086:8086"]
+    environment:
+      INFLUXDB_HTTP_AUTH_ENABLED: "true"
+      INFLUXDB_ADMIN_USER: admin
+      INFLUXDB_ADMIN_PASSWORD: ${INFLUXDB_ADMIN_PASSWORD:?}
+      INFLUXDB_DB: piezowatch
+      INFLUXDB_REPORTING_DISABLED: "true"
+      INFLUXDB_HTTP_LOG_ENABLED: "false"
+      INFLUXDB_DATA_QUERY_LOG_ENABLED: "false"
+    volumes: ["influxdb:/var/lib/influxdb"]
+
+  grafana:
+    image: grafana/grafana:12.1.1
+    restart: unless-stopped
+    depends_on: [influxdb]
+    ports: ["${BIND_ADDRESS:?}:3000:3000"]
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_ADMIN_PASSWORD:?}
+      GF_SERVER_ROOT_URL: http://${BIND_ADDRESS:?}:3000
+      INFLUXDB_URL: http://influxdb:8086
+      INFLUXDB_READER_SECRET: ${INFLUXDB_READER_SECRET:?}
+      NOTIFY_URL: ${NOTIFY_URL:?}
+    volumes:
+      - grafana:/var/lib/grafana
+      - ./grafana/datasources/influxdb-1.yaml:/etc/grafana/provisioning/datasources/piezowatch.yaml:ro
+      - ./grafana/provider.yaml:/etc/grafana/provisioning/dashboards/piezowatch.yaml:ro
+      - ./grafana/alerting:/etc/grafana/provisioning/alerting:ro
+      - ./grafana/dashboards:/etc/grafana/piezowatch:ro
+
+volumes:
+  influxdb:
+  grafana:

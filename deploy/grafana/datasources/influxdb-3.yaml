@@ -1,0 +1,15 @@
+# The secret is a token. By default InfluxDB 3 Core lets a query span about 72 hours: see docs/grafana.md.
+apiVersion: 1
+datasources:
+  - name: piezowatch
+    uid: piezowatch
+    type: influxdb
+    access: proxy
+    url: $INFLUXDB_URL
+    jsonData:
+      dbName: piezowatch
+      httpMode: POST
+      timeInterval: 1m
+      httpHeaderName1: Authorization
+    secureJsonData:
+      httpHeaderValue1: Bearer $INFLUXDB_READER_SECRET
