@@ -22,6 +22,11 @@ class Condition(StrEnum):
     BLIND = "blind"
     DECAY = "decay"
     SOUND = "sound"
+    RETIRED = "retired"
+
+    @property
+    def needs_attention(self) -> bool:
+        return _RANK[self] <= _RANK[Condition.BLIND]
 
     @property
     def words(self) -> str:
@@ -80,7 +85,7 @@ class PathSummary(msgspec.Struct, frozen=True, gc=False):
     @property
     def stale(self) -> bool:
         """The reading no longer says how the concrete is now."""
-        silent = any(standing.alarm is Alarm.SILENT and standing.state.active for standing in self.alarms)
+        silent = any(s.alarm is Alarm.SILENT and (s.state.active or s.state is State.RETIRED) for s in self.alarms)
         return self.reading is not None and (silent or self.reading.time_ns != self.time_ns)
 
     @property
@@ -121,7 +126,9 @@ def summaries(
     for path_id, node, path, commissioned, status, reason, time_ns, *values in rows:
         own = sorted(alarms.get(path_id, ()), key=lambda standing: _RANK[_OF_ALARM[standing.alarm]])
         signs = [_OF_ALARM[standing.alarm] for standing in own if standing.state.active]
-        condition = min([*signs, _OF_STATUS.get(status, Condition.BLIND)], key=_RANK.__getitem__)
+        retired = any(standing.state is State.RETIRED for standing in own)
+        signs.append(Condition.RETIRED if retired else _OF_STATUS.get(status, Condition.BLIND))
+        condition = min(signs, key=_RANK.__getitem__)
         reading = Reading(*values) if values[0] is not None else None
         label = labels.get((node, path))
         found.append(

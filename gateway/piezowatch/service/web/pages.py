@@ -102,9 +102,10 @@ def _shot(db: Connection, models: Models, summary: PathSummary, event_id: int | 
 
 
 def alarms(db: Connection) -> Context:
-    total = db.execute("SELECT count(*) FROM alarms").fetchone()[0]
+    total = db.execute("SELECT count(*) FROM alarms WHERE state != 'retired'").fetchone()[0]
     rows = db.execute(
         """SELECT node || '/' || path, alarm, state, since_ns, until_ns FROM alarms JOIN paths ON paths.id = path_id
+        WHERE state != 'retired'
         ORDER BY state != 'raised', alarm != 'damage_critical', alarm != 'damage_warning', since_ns DESC LIMIT ?""",
         (ROWS_A_PAGE,),
     )

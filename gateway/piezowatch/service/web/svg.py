@@ -32,7 +32,7 @@ class Axis:
         return self.low <= value <= self.high
 
     def scaled(self, values: ArrayLike) -> NDArray[np.float64]:
-        return SIDE * (np.asarray(values, float) - self.low) / (self.high - self.low)
+        return (np.asarray(values, np.float64) - self.low) * (SIDE / (self.high - self.low))
 
 
 @dataclass(frozen=True)

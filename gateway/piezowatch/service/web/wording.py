@@ -70,4 +70,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def megabytes(size: int) -> str:
-    return f"{size / 2**20:,.{0 if size >= 10 << 20 else 1}f} MiB"
+    return f"{size / 1e6:,.{0 if size >= 1e7 else 1}f} MB"
+
+
+def one_line(text: str) -> str:
+    """For a terminal, which would obey a control character."""
+    return text if text.isprintable() else repr(text)

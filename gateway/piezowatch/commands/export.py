@@ -1,0 +1,58 @@
+"""`piezowatch export`: the store's contents for other programs."""
+
+import sys
+from itertools import chain
+from pathlib import Path
+
+import click
+
+from piezowatch.commands._arguments import places_option, since_option, until_option
+from piezowatch.commands._options import config_option
+from piezowatch.errors import InputError
+from piezowatch.service.settings import load_settings
+from piezowatch.service.store import database
+from piezowatch.service.web.wording import counted
+from piezowatch.site import export
+from piezowatch.site.durable import check_outside, replacing
+from piezowatch.site.places import paths_at
+from piezowatch.waveform.files import holds_frames, write_frames
+
+
+@click.command()
+@click.argument("what", type=click.Choice([*export.TABLES, *export.WAVEFORMS]), metavar="WHAT")
+@click.option("--out", type=click.Path(path_type=Path), help="The file to write. Without it, CSV is printed.")
+@places_option
+@since_option
+@until_option
+@config_option
+def command(what: str, out: Path | None, places: tuple[str, ...], since: int, until: int, config: Path) -> None:
+    """Write results and alarms as CSV, or raw frames as a file of frames.
+
+    \b
+    results       a row a frame                              CSV
+    alarms        every alarm event, with who and why        CSV
+    changes       models, baselines and settings             CSV
+    frames        the raw frames that the store still holds  .jsonl, .jsonl.gz or .json
+    alarm-frames  the frame behind each alarm event          the same
+    baselines     the frames of the baselines in force       the same
+    """
+    state_dir = load_settings(config).state_dir
+    if (what in export.WAVEFORMS) != holds_frames(out or ""):
+        form = ".jsonl, .jsonl.gz or .json" if what in export.WAVEFORMS else ".csv"
+        raise InputError(f"{what} need --out with a name that ends in {form}")
+    with database.reading(state_dir) as db:
+        selection = db, what, paths_at(db, places), since, until
+        if out is None:
+            export.write_table(*selection, sys.stdout)
+            return
+        check_outside(out, state_dir, config)
+        with replacing(out) as draft:
+            if what in export.TABLES:
+                with export.open_table(draft) as file:
+                    written = counted(export.write_table(*selection, file), "row")
+            else:
+                frames = export.waveforms(*selection)
+                if (first := next(frames, None)) is None:
+                    raise InputError(f"the store holds no {what} of those paths and times")
+                written = counted(write_frames(draft, chain([first], frames)), "frame")
+    click.echo(f"{out}: {written}")

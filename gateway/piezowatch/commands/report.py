@@ -1,0 +1,36 @@
+"""`piezowatch report`: one HTML file for the structure's owner."""
+
+import time
+from pathlib import Path
+
+import click
+
+from piezowatch.commands._arguments import places_option, since_option, until_option
+from piezowatch.commands._options import config_option
+from piezowatch.service.models import Models
+from piezowatch.service.settings import load_settings
+from piezowatch.service.store import database
+from piezowatch.service.web import wording
+from piezowatch.site import report
+from piezowatch.site.durable import check_outside, replacing
+from piezowatch.site.places import paths_at
+
+
+@click.command()
+@click.option("--out", type=click.Path(path_type=Path), help="The file to write.  [default: SITE-DATE.html]")
+@places_option
+@since_option
+@until_option
+@config_option
+def command(out: Path | None, places: tuple[str, ...], since: int, until: int, config: Path) -> None:
+    """Write a self-contained HTML report for the owner.
+
+    It holds the state of each path, trends, alarms and what was done about them, blind periods, changes and the
+    detection limit. A browser prints it to PDF.
+    """
+    settings, now_ns = load_settings(config), time.time_ns()
+    out = out or Path(f"{settings.site}-{wording.day(min(until, now_ns))}.html")
+    check_outside(out, settings.state_dir, config)
+    with database.reading(settings.state_dir) as db, replacing(out) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(report.render(db, Models(settings, db), paths_at(db, places), since, until, now_ns))
+    click.echo(f"{out}: {wording.megabytes(out.stat().st_size)}")

@@ -1,0 +1,142 @@
+"""A site in one zip file: its store, its models and its settings, but no secret.
+
+backup.json       format, site, time and release
+store.db          one consistent moment of the store
+models/<id>/      every bundle that was activated, and those that the settings name
+piezowatch.yaml   the settings, for a new machine
+"""
+
+import os
+import re
+import shutil
+import sqlite3
+import tempfile
+import zipfile
+import zlib
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+
+from piezowatch.assessment.bundle import MAX_BYTES, BundleError, bundle_folder, load_bundle
+from piezowatch.errors import InputError
+from piezowatch.service.settings import Settings
+from piezowatch.service.store import database, history, reserve
+from piezowatch.service.store.database import RESERVE, STORE, DamagedStoreError
+from piezowatch.service.web import wording
+from piezowatch.site.durable import replacing
+from piezowatch.site.rollout import FOLDER, keep
+
+FORMAT = 1
+LABEL, SETTINGS = "backup.json", "piezowatch.yaml"
+_MODEL_FILE = re.compile(rf"{FOLDER}/[\w.-]+-[0-9a-f]+/(?:{'|'.join(map(re.escape, MAX_BYTES))})")
+
+
+class Label(msgspec.Struct, frozen=True):
+    format: int
+    site: str = ""
+    time_ns: int = 0
+    release: str = ""
+
+
+def back_up(settings: Settings, config: Path, target: Path, now_ns: int) -> list[str]:
+    """The daemon goes on meanwhile. Returns the causes for any bundles that had to be left out."""
+    folders, left_out = {}, []
+    places = {settings.model, *(entry.model for entry in settings.paths if entry.model)}
+    for place in sorted(places | set(map(str, (settings.state_dir / FOLDER).glob("[!.]*")))):
+        try:
+            folders[load_bundle(place).id] = bundle_folder(place)
+        except BundleError as error:
+            left_out.append(str(error))
+    with replacing(target) as draft:
+        copy = draft.with_name(f"{draft.name}.db")
+        try:
+            with database.reading(settings.state_dir) as db, closing(sqlite3.connect(copy)) as snapshot:
+                snapshot.execute("PRAGMA synchronous = OFF")
+                db.backup(snapshot)
+                _check(snapshot)
+        except sqlite3.Error as error:
+            raise InputError(f"{settings.state_dir / STORE} cannot be copied to {target.parent}: {error}") from error
+        draft.touch(0o600)
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+            archive.writestr(LABEL, msgspec.json.encode(Label(FORMAT, settings.site, now_ns, version("piezowatch"))))
+            archive.write(config, SETTINGS)
+            for bundle_id, folder in folders.items():
+                for name in MAX_BYTES:
+                    archive.write(folder / name, f"{FOLDER}/{bundle_id}/{name}")
+            archive.write(copy, STORE)
+    return left_out
+
+
+def restore(settings: Settings, file: Path, overwrite: bool, now_ns: int, who: str, why: str) -> history.Change:
+    """Nothing is touched until the whole backup has proved sound, and the store that was there is set aside."""
+    state_dir = settings.state_dir
+    with database.exclusive(state_dir), tempfile.TemporaryDirectory(prefix=".restore-", dir=state_dir) as name:
+        scratch = Path(name)
+        try:
+            label = _unpack(file, settings.site, scratch)
+            with closing(database.open_file(scratch / STORE)) as db:
+                _check(db)
+            bundles = {folder: load_bundle(folder) for folder in scratch.glob(f"{FOLDER}/*")}
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError, sqlite3.Error) as error:
+            raise InputError(f"{file}: not a whole piezowatch backup: {error}") from error
+        except DamagedStoreError as error:
+            raise InputError(f"{file}: its store is damaged: {error.__cause__}") from error
+        except InputError as error:
+            raise InputError(f"{file}: {str(error).replace(f'{scratch}/', 'its ')}") from error
+        if not overwrite and _holds_records(state_dir):
+            raise InputError(f"{state_dir} holds results or baselines of its own: --replace sets them aside")
+
+        for folder, bundle in bundles.items():
+            keep(bundle, folder, state_dir)
+        reserve.set_aside(state_dir, RESERVE)  # or it would bring its later alarms into the restored store
+        aside = reserve.set_aside(state_dir, STORE)
+        if os.geteuid() == 0:
+            os.chown(scratch / STORE, state_dir.stat().st_uid, state_dir.stat().st_gid)
+        with replacing(state_dir / STORE) as draft:
+            (scratch / STORE).rename(draft)
+        change = history.Change(
+            time_ns=now_ns,
+            kind="restore",
+            before=f"a store that is set aside as {aside.name}" if aside.exists() else None,
+            after=f"the backup of {wording.moment(label.time_ns)} UTC",
+            who=who,
+            note=why,
+        )
+        with reserve.editing(state_dir) as db:
+            history.add_change(db, change)
+    return change
+
+
+def _unpack(file: Path, site: str, scratch: Path) -> Label:
+    with zipfile.ZipFile(file) as archive:
+        with archive.open(LABEL) as text:
+            label = msgspec.json.decode(text.read(1 << 16), type=Label)
+        if label.format > FORMAT:
+            raise InputError(f"it has format {label.format} and this release reads up to {FORMAT}: upgrade piezowatch")
+        if label.site != site:
+            raise InputError(f"it is a backup of the site {label.site!r}, and the settings are for {site!r}")
+        members = [archive.getinfo(name) for name in (STORE, *filter(_MODEL_FILE.fullmatch, archive.namelist()))]
+        if (size := sum(member.file_size for member in members)) > shutil.disk_usage(scratch).free:
+            raise InputError(f"it needs {wording.megabytes(size)}, more than is free beside the store")
+        archive.extractall(scratch, members)
+    return label
+
+
+def _check(db: sqlite3.Connection) -> None:
+    if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+
+
+def _holds_records(state_dir: Path) -> bool:
+    """A fresh install has made a store too, but an empty one."""
+    if not any((state_dir / name).exists() for name in (STORE, RESERVE)):
+        return False
+    try:
+        with database.reading(state_dir) as db:
+            return bool(
+                database.number(db, "SELECT EXISTS (SELECT 1 FROM results) OR EXISTS (SELECT 1 FROM baselines)")
+            )
+    except (InputError, sqlite3.Error):
+        return True

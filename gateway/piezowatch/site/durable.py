@@ -1,0 +1,41 @@
+"""Files that appear whole or not at all, even if the power fails."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from piezowatch.errors import InputError
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yields a path of the same name in a scratch folder. What is made there then takes the target's place."""
+    if not target.parent.is_dir():
+        raise InputError(f"{target}: there is no folder {target.parent}")
+    if target.exists() and not target.is_file():
+        raise InputError(f"{target}: give the name of an ordinary file")
+    with tempfile.TemporaryDirectory(prefix=".piezowatch-", dir=target.parent) as scratch:
+        draft = Path(scratch, target.name)
+        yield draft
+        for written in (*draft.glob("*"), draft):
+            _sync(written)
+        draft.replace(target)
+    _sync(target.parent)
+
+
+def _sync(path: Path) -> None:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+def check_outside(target: Path, state_dir: Path, config: Path) -> None:
+    """A slip in `--out` must not cost the site its store or its settings."""
+    if target.resolve() == config.resolve() or (
+        target.exists() and target.resolve().is_relative_to(state_dir.resolve())
+    ):
+        raise InputError(f"{target} is one of the site's own files: write somewhere else")

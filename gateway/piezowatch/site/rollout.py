@@ -1,0 +1,118 @@
+"""Changing the model in use, and changing it back. The daemon takes either in before its next batch."""
+
+import shutil
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Literal
+
+from piezowatch.assessment.alarms import PathKey
+from piezowatch.assessment.bundle import MAX_BYTES, Bundle, BundleError, bundle_folder, load_bundle
+from piezowatch.errors import InputError
+from piezowatch.service.models import Models
+from piezowatch.service.settings import Settings
+from piezowatch.service.store import history
+from piezowatch.site.archive import Archive
+from piezowatch.site.durable import replacing
+
+FOLDER = "models"
+TRIAL_FRAMES = 3
+
+Scope = PathKey | None  # None is the whole site
+
+
+def verified(name_or_path: str | Path, state_dir: Path) -> tuple[Bundle, Path]:
+    """A bundle that has passed its self-test, and its folder. One that was activated before goes by its id."""
+    kept = state_dir / FOLDER / name_or_path
+    folder = kept if kept.parent.name == FOLDER and kept.is_dir() else bundle_folder(name_or_path)
+    bundle = load_bundle(folder)
+    bundle.self_test()
+    return bundle, folder
+
+
+def keep(bundle: Bundle, folder: Path, state_dir: Path) -> str:
+    """Copy it beside the store, where the service can read it and a backup finds it. Returns its place there."""
+    target = state_dir / FOLDER / bundle.id
+    if _id_in(target) != bundle.id:
+        target.parent.mkdir(exist_ok=True)
+        shutil.rmtree(target, ignore_errors=True)
+        with replacing(target) as draft:
+            draft.mkdir()
+            for name in MAX_BYTES:
+                shutil.copyfile(folder / name, draft / name)
+            for made in (target.parent, draft, *draft.iterdir()):  # whatever the umask; `state_dir` keeps others out
+                made.chmod(0o755 if made.is_dir() else 0o644)
+            if _id_in(draft) != bundle.id:
+                raise InputError(f"{folder} changed while it was copied")
+    return f"{FOLDER}/{bundle.id}"
+
+
+def blinded(db: Connection, models: Models, candidate: Bundle, keys: Iterable[PathKey]) -> list[str]:
+    """The paths whose last frames give readings now and would give none, each with the candidate's reason."""
+    archive, found = Archive(db), []
+    for key in keys:
+        trials = [each.results for each in archive.reassess(key, (models.bundle(*key), candidate), TRIAL_FRAMES)]
+        if any(old.depth_mm is not None for old, _ in trials) and all(new.depth_mm is None for _, new in trials):
+            found.append(f"{'/'.join(key)} ({trials[0][1].reason})")
+    return found
+
+
+def earlier_folder(db: Connection, scope: Scope) -> str | None:
+    """What a rollback returns to; None hands back to the settings. Each rollback goes one activation further back."""
+    stack: list[str | None] = [None]
+    rollbacks = {time_ns for (time_ns,) in db.execute("SELECT time_ns FROM changes WHERE kind = 'rollback'")}
+    query = "SELECT time_ns, folder FROM activations WHERE node IS ? AND path IS ? ORDER BY id"
+    for time_ns, folder in db.execute(query, scope or (None, None)):
+        stack = stack[:-1] if time_ns in rollbacks else [*stack, folder]
+    if len(stack) < 2:
+        raise InputError(f"no model has been activated for {name_of(scope)}, so there is nothing to roll back")
+    return stack[-2]
+
+
+def switch(
+    db: Connection,
+    settings: Settings,
+    folders: Sequence[tuple[Scope, str | None]],
+    kind: Literal["model", "rollback"],
+    now_ns: int,
+    who: str,
+    why: str,
+) -> list[history.Change]:
+    """Inside `reserve.editing`: put each scope on its folder, and record it. One that is there already is left."""
+    activated, id_in = history.activated_bundles(db), cache(_id_in)
+    configured: dict[Scope, str | None] = {key: entry.model for key, entry in settings.by_path().items()}
+
+    def in_use(scope: Scope) -> str:
+        """Also of a bundle that no longer loads, since that is when a rollback is needed."""
+        if scope in activated:
+            return Path(activated[scope]).name
+        place = configured.get(scope) if scope else settings.model
+        return (id_in(place) or place) if place else in_use(None)
+
+    changes = []
+    for scope, folder in folders:
+        if activated.get(scope) == folder:
+            continue
+        before = in_use(scope)
+        activated.pop(scope, None)
+        activated |= {scope: folder} if folder else {}
+        node, path = scope or (None, None)
+        change = history.Change(
+            time_ns=now_ns, kind=kind, node=node, path=path, before=before, after=in_use(scope), who=who, note=why
+        )
+        history.activate(db, now_ns, scope, folder)
+        history.add_change(db, change)
+        changes.append(change)
+    return changes
+
+
+def name_of(scope: Scope) -> str:
+    return "/".join(scope) if scope else "the whole site"
+
+
+def _id_in(place: str | Path) -> str | None:
+    try:
+        return load_bundle(place).id
+    except BundleError:
+        return None

@@ -1,0 +1,79 @@
+"""A site on a terminal: the overview page in plain text."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+
+import msgspec
+
+from piezowatch.assessment.alarm_table import State
+from piezowatch.service.health import Health
+from piezowatch.service.settings import Settings
+from piezowatch.service.web import wording
+from piezowatch.service.web.overview import Condition, PathSummary
+from piezowatch.service.web.problems import problems
+
+_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def ask_daemon(settings: Settings) -> Health | None:
+    """None if this site's daemon does not answer on `http.listen`."""
+    host, port = settings.http.address
+    try:
+        with closing(HTTPConnection(_LOOPBACK.get(host, host), port, timeout=10)) as connection:
+            connection.request("GET", "/healthz")
+            health = msgspec.json.decode(connection.getresponse().read(1 << 20), type=Health)
+    except (OSError, HTTPException, msgspec.DecodeError):
+        return None
+    return health if health.site == settings.site else None
+
+
+def gateway_lines(settings: Settings, health: Health | None, now_ns: int) -> Iterator[str]:
+    if health is None:
+        yield f"{settings.site}: THE DAEMON DOES NOT ANSWER on {settings.http.listen}. This is what it last stored."
+        return
+    yield f"{settings.site}: running for {wording.duration(max(0, now_ns - health.started_ns))}, model {health.model}"
+    influxdb = "no InfluxDB" if health.influxdb == "off" else f"InfluxDB {health.influxdb}, {health.backlog:,} waiting"
+    yield (
+        f"Broker {'ok' if health.subscribed else 'failing'}; {influxdb}; "
+        f"store {wording.megabytes(health.store_bytes)} of {wording.megabytes(health.store_max_bytes)}"
+    )
+    yield f"Frames: {health.frames:,} stored, {sum(health.rejected.values()):,} rejected, {health.missing:,} missing"
+    for _, sentence in problems(health):
+        yield f"! {wording.one_line(sentence)}"
+
+
+def tally(summaries: Sequence[PathSummary]) -> str:
+    counts = Counter(summary.condition for summary in summaries)
+    parts = [f"{condition.words.lower()}: {counts[condition]:,}" for condition in Condition if counts[condition]]
+    return "; ".join([wording.counted(len(summaries), "path"), *parts])
+
+
+def table_lines(summaries: Sequence[PathSummary], now_ns: int) -> Iterator[str]:
+    rows = [("PATH", "STATE", "POROSITY %", "DEPTH mm", "LAST FRAME", "NOTES")]
+    rows += [_row(summary, now_ns) for summary in summaries]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _row(summary: PathSummary, now_ns: int) -> tuple[str, str, str, str, str, str]:
+    alarms = [each.alarm if each.state is State.RAISED else f"{each.alarm} ({each.state})" for each in summary.alarms]
+    state = "retired" if summary.condition is Condition.RETIRED else ", ".join(alarms) or summary.status or "no frame"
+    reading, values = summary.reading, ["-", "-"]
+    notes = [summary.label, summary.reason, None if summary.commissioned else "not commissioned"]
+    if reading and summary.stale:
+        was = wording.damage(reading.porosity_pct, reading.depth_mm)
+        notes.append(f"last reading {wording.day(reading.time_ns)}: {was}")
+    elif reading:
+        values = [
+            _with_interval(reading.porosity_pct, reading.porosity_pct_low, reading.porosity_pct_high),
+            _with_interval(reading.depth_mm, reading.depth_mm_low, reading.depth_mm_high),
+        ]
+    heard = wording.ago(summary.time_ns, now_ns) if summary.time_ns else "never"
+    return summary.name, state, values[0], values[1], heard, wording.one_line("; ".join(filter(None, notes)))
+
+
+def _with_interval(value: float, low: float, high: float) -> str:
+    return f"{wording.figure(value)} ({wording.figure(low)} to {wording.figure(high)})" if high else "0"
