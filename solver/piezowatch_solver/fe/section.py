@@ -1,0 +1,137 @@
+"""A finite section of any shape: the user's mesh, refined for the waves and cut along the layers."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import Delaunay, KDTree
+from skfem import Basis, ElementTriP4, MeshTri
+
+from piezowatch_solver.errors import StructureError
+from piezowatch_solver.fe.body import Body, Picture, interfaces, solids_at
+from piezowatch_solver.fe.gmsh import Triangles, read_gmsh
+from piezowatch_solver.fe.resolution import Resolution, check_size, shear_speed
+from piezowatch_solver.forms import Forms, Matrix, Real
+from piezowatch_solver.materials import Solid
+from piezowatch_solver.sections import MM, Geometry
+from piezowatch_solver.specimen import Specimen
+
+CONCRETE, DAMAGED = "concrete", "damaged"
+"""The regions that take the specimen's layers. Where a mesh has the second, damage stays inside it."""
+RADIANS = 8.0
+"""The most phase that the shortest wave turns through along a quartic triangle's longest side."""
+
+
+def section(specimen: Specimen, geometry: Geometry, resolution: Resolution) -> Body:
+    path = Path(geometry.mesh or "")
+    triangles = read_gmsh(path)
+    host = specimen.layers[-1].solid
+    materials = {name: material.solid(host.alpha, host.beta) for name, material in (geometry.regions or {}).items()}
+    _check_regions(path, set(triangles.regions.tolist()), set(materials))
+    _check_feet(path, MeshTri(triangles.points, triangles.corners), resolution.patch_edges)
+
+    triangles = _refined(triangles, materials, resolution)
+    span = [x * MM for x in geometry.damage_span_mm or ()]
+    for axis, lines in enumerate((span, [0, *-interfaces(specimen.layers)[:-1]])):
+        for line in lines:
+            triangles = triangles.cut(axis, line)
+    x, z = triangles.points[:, triangles.corners].mean(axis=1)
+    damaged = (z < 0) & (triangles.regions == (DAMAGED if DAMAGED in triangles.regions else CONCRETE))
+    if span:
+        damaged &= (span[0] < x) & (x < span[1])
+    layered = solids_at(specimen.layers, -z, damaged)
+    solids = [materials.get(name, solid) for name, solid in zip(triangles.regions.tolist(), layered, strict=True)]
+
+    basis = Basis(MeshTri(triangles.points, triangles.corners), ElementTriP4(), intorder=8)
+    forms = Forms(basis)
+    top_edges = np.unique(basis.mesh.p[0, basis.mesh.facets[:, _top_facets(basis.mesh)]])
+    return Body(
+        mass=forms.mass(solids),
+        damping=forms.damping(solids),
+        stiffness=forms.stiffness(solids),
+        top_edges=top_edges,
+        top=lambda x: _on_top(basis, x),
+        picture=lambda: _picture(basis),
+    )
+
+
+def _check_regions(path: Path, drawn: set[str], given: set[str]) -> None:
+    if missing := sorted(drawn - given - {CONCRETE, DAMAGED}):
+        raise StructureError(f"{path}: name region {missing[0]!r} {CONCRETE}, or give it under geometry.regions")
+    if absent := sorted(given - drawn):
+        raise StructureError(f"{path}: has no region {absent[0]!r}, only {', '.join(sorted(drawn))}")
+    if layered := sorted(given & {CONCRETE, DAMAGED}):
+        raise StructureError(f"{path}: region {layered[0]!r} takes the structure's concrete, not geometry.regions")
+
+
+def _check_feet(path: Path, mesh: MeshTri, edges: list[float]) -> None:
+    ends = mesh.p[0, mesh.facets[:, _top_facets(mesh)]]
+    for left, right in (edges[:2], edges[2:]):
+        if np.ptp(np.clip(ends, left, right), axis=0).sum() < (right - left) * (1 - 1e-6):
+            raise StructureError(
+                f"{path}: a patch needs a flat top face at y = 0 from x = {left / MM:g} to {right / MM:g} "
+                "(the mesh is in millimetres, with x = 0 midway between the patches)"
+            )
+
+
+def _top_facets(mesh: MeshTri) -> np.ndarray[tuple[int], np.dtype[np.int64]]:
+    """The outer edges at z = 0 that face up, from left to right."""
+    facets = mesh.boundary_facets()
+    x, z = mesh.p[:, mesh.facets[:, facets]]
+    top = (np.abs(z).max(axis=0) < 1e-7 * np.ptp(mesh.p[1])) & (mesh.p[1, mesh.t[:, mesh.f2t[0, facets]]].sum(0) < 0)
+    return np.asarray(facets[top][np.argsort(x[0, top] + x[1, top])])
+
+
+def _on_top(basis: Basis, x: Real) -> Matrix:
+    mesh, facets = basis.mesh, _top_facets(basis.mesh)
+    starts = mesh.p[0, mesh.facets[:, facets]].min(axis=0)
+    cells = mesh.f2t[0, facets[np.maximum(np.searchsorted(starts, x) - 1, 0)]]
+    local = basis.mapping.invF(np.array([x, np.zeros_like(x)])[:, :, None], tind=cells)[:, :, 0]
+    values = np.array([basis.elem.lbasis(local, i)[0] for i in range(basis.Nbfun)])
+    kept = np.abs(values) > 1e-9
+    return Matrix((values[kept], (kept.nonzero()[1], basis.element_dofs[:, cells][kept])), shape=(len(x), basis.N))
+
+
+def _refined(triangles: Triangles, materials: dict[str, Solid], resolution: Resolution) -> Triangles:
+    names = np.unique(triangles.regions).tolist()
+    mesh = MeshTri(triangles.points, triangles.corners)
+    mesh = mesh.with_subdomains({name: np.flatnonzero(triangles.regions == name) for name in names})
+    layers, bottoms = resolution.specimen.layers, interfaces(resolution.specimen.layers)
+    # The slowest layer at or below each, since a triangle may reach into them all.
+    speeds = np.minimum.accumulate([shear_speed(layer.solid) for layer in layers[::-1]])[::-1]
+    feet = KDTree([(x, 0) for x in resolution.patch_edges])
+    notches = KDTree(_notches(mesh))
+    while True:
+        check_size(16 * mesh.nelements)
+        corners = mesh.p[:, mesh.t]
+        size = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=0).max(axis=0)
+        speed = speeds[np.searchsorted(bottoms[:-1], -corners[1].max(axis=0) - size / 4)]
+        for name, solid in materials.items():
+            speed[mesh.subdomains[name]] = shear_speed(solid)
+        x, z = corners.mean(axis=1)
+        waves = [
+            resolution.wavenumber(c, resolution.path(*at), bottoms[-1]) for c, *at in zip(speed, x, z, strict=True)
+        ]
+        allowed = RADIANS / np.array(waves)
+        for tree, smallest in ((feet, resolution.corner), (notches, 4 * resolution.corner)):
+            allowed = np.minimum(allowed, smallest + 2.5 * tree.query(np.column_stack([x, z]))[0] - 0 * size)
+        if (size <= allowed).all():
+            break
+        mesh = mesh.refined(np.flatnonzero(size > allowed))
+    regions = np.empty(mesh.nelements, triangles.regions.dtype)
+    for name in names:
+        regions[mesh.subdomains[name]] = name
+    return Triangles(mesh.p, mesh.t.astype(np.int64), regions)
+
+
+def _notches(mesh: MeshTri) -> Real:
+    """Re-entrant corners and crack tips, where stress is singular."""
+    corners = (mesh.p[0] + 1j * mesh.p[1])[mesh.t]
+    angles = np.abs(np.angle((np.roll(corners, 1, axis=0) - corners) / (np.roll(corners, -1, axis=0) - corners)))
+    outer = mesh.boundary_nodes()
+    return np.asarray(mesh.p[:, outer[np.bincount(mesh.t.ravel(), angles.ravel())[outer] > np.radians(235)]].T)
+
+
+def _picture(basis: Basis) -> Picture:
+    triangles = basis.element_dofs.T[:, Delaunay(basis.elem.doflocs).simplices].reshape(-1, 3)
+    return Picture(basis.doflocs.T, triangles, Matrix(sparse.eye_array(basis.N)))

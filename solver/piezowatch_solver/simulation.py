@@ -1,0 +1,25 @@
+"""One entry point for both solvers."""
+
+from typing import Literal
+
+from piezowatch_solver import fe, layered
+from piezowatch_solver.errors import StructureError
+from piezowatch_solver.forms import Real
+from piezowatch_solver.specimen import Specimen
+from piezowatch_solver.structure import Structure
+
+Method = Literal["fe", "layered"]
+
+
+def chosen_method(structure: Structure, method: Method | None = None) -> Method:
+    """The layered solver wherever it applies, unless another is asked for."""
+    if method == "layered" and not structure.uniform:
+        raise StructureError(f"{structure.name}: the layered solver needs an unbounded, uniform strip; use fe")
+    return method or ("layered" if structure.uniform else "fe")
+
+
+def simulate(structure: Structure, specimen: Specimen, method: Method | None = None) -> Real:
+    """Sensor volts at `specimen.record.time`. The structure gives its geometry, and the specimen all else."""
+    if chosen_method(structure, method) == "layered":
+        return layered.simulate(specimen)
+    return fe.Shot(specimen, structure.geometry).volts
