@@ -4,6 +4,7 @@ import json
 import signal
 import sqlite3
 import subprocess
+import textwrap
 from contextlib import closing
 
 import urllib3
@@ -29,6 +30,12 @@ class Gateway(Process):
     def configure(self, **settings):
         self.settings |= settings
         self.config.write_text(yaml.safe_dump(self.settings))
+
+    def patch(self, code):
+        """Run this Python in the daemon before anything else, for faults that cannot be caused from outside."""
+        (self.folder / "sitecustomize.py").write_text(textwrap.dedent(code))
+        self.environment["PYTHONPATH"] = str(self.folder)
+        return self
 
     def command(self):
         return [program("piezowatch"), "run", "--config", self.config]
@@ -68,6 +75,11 @@ class Gateway(Process):
 
     def json(self, *arguments):
         return [json.loads(line) for line in self.run(*arguments, "--json").stdout.splitlines()]
+
+    def checkpoint(self):
+        """Move all of the stopped daemon's write-ahead log into the store's file."""
+        with closing(sqlite3.connect(self.state_dir / "store.db")) as db:
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def sql(self, query, *parameters):
         """Rows of the store."""

@@ -74,6 +74,10 @@ class Process:
     def pid(self):
         return self.child.pid
 
+    def peak_memory(self):
+        """The most that it has had resident, in bytes."""
+        return 1024 * int(Path(f"/proc/{self.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+
     def log(self):
         return self.log_file.read_text(errors="replace")
 

@@ -126,8 +126,9 @@ class Database:
 class VictoriaMetrics(Process):
     """A real server for InfluxDB 2's write path."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, options=()):
         super().__init__(folder)
+        self.options = options
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
 
@@ -137,6 +138,7 @@ class VictoriaMetrics(Process):
             f"-storageDataPath={self.folder}/data",
             f"-httpListenAddr=127.0.0.1:{self.port}",
             "-retentionPeriod=100y",
+            *self.options,
         ]
 
     def ready(self):

@@ -11,6 +11,7 @@ from piezowatch.service import points, topics
 from piezowatch.service.broker import Connection
 from piezowatch.service.drain import Drain
 from piezowatch.service.health import Health
+from piezowatch.service.numbering import KEPT_RANGES
 from piezowatch.service.recorder import Recorder
 
 RECEIPTS_EVERY_S = 0.25
@@ -36,9 +37,12 @@ class Announcer:
         if not due or time.monotonic() < self.receipts_at:
             return
         self.receipts_at = time.monotonic() + RECEIPTS_EVERY_S
-        for node, path, boot in due if connection.subscribed else ():
-            if stored := self._recorder.paths[node, path].numbering.get(boot):
-                connection.publish(topics.receipts(self._site, node), _json(topics.Receipt(1, path, boot, stored)))
+        for (node, path), boots in due.items() if connection.subscribed else ():
+            for boot in boots:
+                stored = self._recorder.paths[node, path].numbering[boot]
+                for start in range(0, len(stored), KEPT_RANGES):  # so that a node needs no large buffer
+                    receipt = topics.Receipt(1, path, boot, stored[start : start + KEPT_RANGES])
+                    connection.publish(topics.receipts(self._site, node), _json(receipt))
         due.clear()
 
     def alarms(self, connection: Connection) -> None:

@@ -11,14 +11,9 @@ Numbering = dict[int, Ranges]
 
 
 def add(numbering: Numbering, boot: int, seq: int, duplicate: bool = False) -> int:
-    """Note a stored frame. Returns how many frames it skipped, or -1 if it is one that was skipped before.
-
-    Ranges may forget frames, but never claim one that is not stored. A resent frame is always in them afterwards.
-    """
+    """Note a stored frame. Returns how many frames it skipped, or -1 if it is one that was skipped before."""
     ranges = numbering.get(boot)
     if ranges is None:
-        if len(numbering) >= KEPT_BOOTS:
-            del numbering[next(iter(numbering))]
         numbering[boot] = [[seq, seq]]
         return 0
     if seq == ranges[-1][1] + 1:
@@ -42,5 +37,11 @@ def _insert(ranges: Ranges, place: int, seq: int) -> None:
         place -= 1
         span[0] = ranges.pop(place)[0]
     ranges.insert(place, span)
-    if len(ranges) > KEPT_RANGES:
-        del ranges[1 if place == 0 else 0]
+
+
+def trim(numbering: Numbering) -> None:
+    """Forget the oldest boots and ranges. Do so only after their receipts, or a node would resend for ever."""
+    while len(numbering) > KEPT_BOOTS:
+        del numbering[next(iter(numbering))]
+    for ranges in numbering.values():
+        del ranges[:-KEPT_RANGES]

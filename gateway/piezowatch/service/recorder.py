@@ -58,7 +58,7 @@ class Recorder:
         self.model_error: str | None = None
         self.outbox = Outbox(db)
         self.deliveries: deque[Delivery] = deque()
-        self.receipts_due: set[tuple[str, str, int]] = set()
+        self.receipts_due: dict[PathKey, set[int]] = {}  # the boots
         self.alarms_due: set[PathKey] = set()
         self._assess = Assessor(db)
         self._rejects = Sampler(db)
@@ -110,7 +110,7 @@ class Recorder:
                 path = self.paths[key]
                 digest = results.digest(frame)
                 time_ns = results.add_result(cursor, path.id, wanted_ns, self.frames + 1, node_time, digest, result)
-                self._number(path, frame, duplicate=time_ns is None)
+                self._number(key, path, frame, duplicate=time_ns is None)
                 if time_ns is None:
                     continue
                 self.frames += 1
@@ -147,8 +147,12 @@ class Recorder:
         self.alarms.expect(*key)
         self.alarms_due.add(key)
 
-    def _number(self, path: Path, frame: Frame, duplicate: bool) -> None:
-        self.receipts_due.add((frame.node, frame.path, frame.boot))
+    def _number(self, key: PathKey, path: Path, frame: Frame, duplicate: bool) -> None:
+        if boots := self.receipts_due.get(key):
+            boots.add(frame.boot)
+        else:
+            self.receipts_due[key] = {frame.boot}
+            numbering.trim(path.numbering)
         skipped = numbering.add(path.numbering, frame.boot, frame.seq, duplicate)
         if duplicate:
             self.counters["duplicates"] += 1

@@ -1,6 +1,7 @@
 """The settings file. An unknown key or a bad value is named; secrets stay in files of their own until they are used."""
 
 import os
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
@@ -90,10 +91,10 @@ class InfluxDB(_Section, frozen=True, kw_only=True):
     timeout_s: Annotated[float, Meta(ge=0.1, le=600)] = 20.0
 
     def __post_init__(self) -> None:
-        if not self.url.startswith(("http://", "https://")):
-            raise ValueError("`url` starts with http:// or https://")
         if "@" in self.url or "?" in self.url:
             raise ValueError("`url` takes no user, password or query: use `password_file` or `token_file`")
+        if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/\S*)?", self.url):
+            raise ValueError("`url` is http:// or https://, a host and a port, such as http://127.0.0.1:8086")
         foreign = ("org", "token_file") if self.version == 1 else ("retention_policy", "username", "password_file")
         if unused := [key for key in foreign if getattr(self, key)]:
             raise ValueError(f"`{unused[0]}` does not apply to version {self.version}")

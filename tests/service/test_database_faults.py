@@ -1,0 +1,127 @@
+"""InfluxDB is there, and will not take what it is sent."""
+
+import threading
+import time
+
+import pytest
+from msgspec.structs import replace
+
+from tests.harness.process import wait_for
+from tests.harness.relays import Front
+from tests.harness.servers import InfluxDB
+from tests.harness.traffic import assert_nothing_lost, decaying, series
+
+
+def held_back(daemon, peer, cause):
+    frames = decaying(200)
+    peer.send(frames)
+    wait_for(lambda: cause in (daemon.health()["influxdb_error"] or ""))
+    daemon.wait_health(frames=200, ok=True, influxdb="failing", backlog=208, refused=0)
+    assert cause in daemon.log()
+    return frames
+
+
+def test_401_until_the_password_is_right(gateway, peer, tmp_path):
+    with InfluxDB(tmp_path / "influxdb", password="first") as server:
+        database = server.new_database()
+        server.query("CREATE USER writer WITH PASSWORD 'other' WITH ALL PRIVILEGES")
+        (tmp_path / "password").write_text("s3cret")
+        daemon = gateway(influxdb=database.settings(username="writer", password_file=str(tmp_path / "password")))
+        frames = held_back(daemon, peer, "HTTP 401")
+        server.query("SET PASSWORD FOR writer = 's3cret'")
+        assert_nothing_lost(daemon, database, frames)
+        assert "s3cret" not in daemon.log()
+
+
+def test_404_until_the_database_is_made(gateway, peer, influxdb):
+    database = influxdb.new_database(create=False)
+    daemon = gateway(influxdb=database.settings())
+    frames = held_back(daemon, peer, "database not found")
+    database.create()
+    assert_nothing_lost(daemon, database, frames)
+    daemon.wait_health(influxdb="ok", influxdb_error=None)
+
+
+def test_500_until_the_retention_policy_is_made(gateway, peer, database):
+    daemon = gateway(influxdb=database.settings(retention_policy="years"))
+    frames = held_back(daemon, peer, "HTTP 500")
+    time.sleep(2)  # long enough for the drain to suspect single lines
+    database.query(f"CREATE RETENTION POLICY years ON {database.name} DURATION INF REPLICATION 1 DEFAULT")
+    assert_nothing_lost(daemon, database, frames)
+    assert daemon.health()["refused"] == 0
+
+
+def test_413_is_met_with_smaller_writes(gateway, peer, tmp_path):
+    with InfluxDB(tmp_path / "influxdb", options="max-body-size = 2000") as server:
+        database = server.new_database()
+        daemon = gateway(influxdb=database.settings())
+        peer.send(frames := decaying(200, nodes=10))
+        assert_nothing_lost(daemon, database, frames)
+        assert daemon.health()["refused"] == 0
+        assert len(database.query("SELECT last(active) FROM alarm_state GROUP BY *")) == 50
+
+
+def test_429_is_obeyed(gateway, peer, database):
+    with Front(database.server.url) as front:
+        asked = []
+        front.interfere = lambda _: asked.append(time.monotonic()) or (429, {"Retry-After": "2"})
+        daemon = gateway(influxdb=database.settings(url=front.url))
+        frames = held_back(daemon, peer, "HTTP 429")
+        wait_for(lambda: len(asked) >= 2)
+        front.interfere = lambda _: None
+        assert_nothing_lost(daemon, database, frames)
+    assert asked[1] - asked[0] >= 2
+
+
+@pytest.mark.parametrize("status", [200, 302, 400])
+def test_a_proxy_that_answers_everything_alike_empties_nothing(gateway, peer, database, status):
+    with Front(database.server.url) as front:
+        front.interfere = lambda _: (status, {})
+        daemon = gateway(influxdb=database.settings(url=front.url))
+        frames = held_back(daemon, peer, f"HTTP {status}")
+        front.interfere = lambda _: None
+        assert_nothing_lost(daemon, database, frames)
+
+
+def test_a_connection_that_hangs(gateway, peer, database):
+    with Front(database.server.url) as front:
+        over = threading.Event()
+        front.interfere = lambda _: over.wait(120) and None
+        daemon = gateway(influxdb=database.settings(url=front.url, timeout_s=1))
+        try:
+            frames = held_back(daemon, peer, "timed out")
+        finally:
+            over.set()
+        assert_nothing_lost(daemon, database, frames)
+
+
+def test_one_line_in_a_hundred_is_refused_seen_and_resent(gateway, peer, database):
+    database.query(f"ALTER RETENTION POLICY autogen ON {database.name} DURATION 30d")
+    daemon = gateway(influxdb=database.settings())
+    now_ns = time.time_ns()
+    frames = [f if f.seq % 100 == 50 else replace(f, time_ns=now_ns + f.seq) for f in series("n0", range(500))]
+    peer.send(frames)
+    daemon.wait_health(frames=500, backlog=0, refused=5, influxdb="ok")
+    assert database.count() == 495
+
+    daemon.kill()
+    refused = daemon.json("refused")
+    assert [f",seq={seq}i," in row["line"] for seq, row in zip(range(50, 500, 100), refused, strict=True)] == [True] * 5
+    assert "beyond retention policy" in refused[0]["cause"]
+    daemon.start()
+    database.query(f"ALTER RETENTION POLICY autogen ON {database.name} DURATION INF")
+    assert daemon.run("refused", "--resend").stdout == "5 lines queued\n"
+    daemon.wait_health(backlog=0, refused=0)
+    assert database.count() == 500
+    assert daemon.run("refused").stdout == "InfluxDB has refused nothing\n"
+
+
+def test_a_500_for_one_line_does_not_block_the_rest(gateway, peer, database):
+    with Front(database.server.url) as front:
+        front.interfere = lambda body: (500, {}) if b",seq=13i," in body else None
+        daemon = gateway(influxdb=database.settings(url=front.url))
+        peer.send(series("n0", range(100)))
+        daemon.wait_health(frames=100, backlog=0, refused=1)
+    assert database.count() == 99
+    assert daemon.json("refused", "--discard") == [{"discarded": 1}]
+    daemon.wait_health(refused=0)
