@@ -8,11 +8,12 @@ from msgspec import Meta
 from piezowatch.assessment.alarm_rules import Threshold
 from piezowatch.assessment.estimator import ValidRange
 from piezowatch.assessment.two_feature import TwoFeatureRecipe
+from piezowatch.assessment.whole_waveform import WaveformRecipe
 from piezowatch.waveform.codec import Name
 
 FORMAT = 1
 
-Recipe = TwoFeatureRecipe
+Recipe = TwoFeatureRecipe | WaveformRecipe
 
 
 class Thresholds(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -28,7 +28,7 @@ class _Reduced:
     clamped_capacitance: float
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=320)
 def patch_compliance(patch: Patch, s: tuple[complex, ...], terms: int) -> tuple[Complex, Complex, Complex]:
     """For each s: the foot's compliance with the electrodes shorted, its motion for a volt, and the capacitance."""
     solid = patch.ceramic.solid
@@ -69,7 +69,7 @@ def _reduce(patch: Patch, terms: int) -> _Reduced:
     )
     factor = splu(saddle.tocsc())
     shapes, loads = np.empty((len(ports), 0)), ports
-    for _ in range(3):
+    for _ in range(4):
         block = factor.solve(np.pad(loads, ((0, len(inner)), (0, 0))))[: len(ports)]
         shapes = np.linalg.qr(np.hstack([shapes, block]))[0]
         loads = mass @ shapes[:, -ports.shape[1] :]

@@ -23,11 +23,11 @@ Real = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class _Rule:
-    """The body's wavenumbers and then the tail's, with a column of weights for each pair of Legendre terms."""
+    """The body's wavenumbers and then the tail's. A weight in the body is the product of two terms' `factors`."""
 
     k: Real
-    weights: Real
-    body: int
+    factors: Real
+    tail_weights: Real
 
 
 def foot_compliance(specimen: Specimen, s: Complex, terms: int, nepers: float) -> tuple[Complex, Complex]:
@@ -38,25 +38,26 @@ def foot_compliance(specimen: Specimen, s: Complex, terms: int, nepers: float) -
     rule = _rule_for(specimen, s, terms, nepers)
     surface = np.concatenate(surface_compliance(specimen.layers, s, rule.k))
     parts = np.concatenate([surface.real, surface.imag])
-    phase = rule.k[: rule.body, None] * specimen.spacing
-    body = rule.weights[: rule.body]
-    near = parts @ rule.weights
-    far = parts[:, : rule.body] @ np.hstack([body * np.cos(phase), body * np.sin(phase)])
-    integrals = np.hstack([near, far]).reshape(2, 3, len(s), 3, -1)
-    component, pair, cosine, sine = _layout(terms)
-    own, cos, sin = (integrals[0] + 1j * integrals[1]).transpose(2, 1, 0, 3)
-    return own[:, component, pair] * cosine, cos[:, component, pair] * cosine - sin[:, component, pair] * sine
+    body = _pairs(rule.factors)
+    count = body.shape[1]
+    phase, travelling = rule.k[:count] * specimen.spacing, parts[:, :count]
+    sums = np.concatenate([travelling, travelling * np.cos(phase), travelling * np.sin(phase)]) @ body.T
+    sums[: len(parts)] += parts[:, count:] @ rule.tail_weights
+    sums = sums.reshape(3, 2, 3, len(s), -1).transpose(0, 3, 2, 4, 1)
+    own, cos, sin = np.ascontiguousarray(sums).view(np.complex128).reshape(3, len(s), -1)
+    entry, cosine, sine = _layout(terms)
+    return own.take(entry, axis=1) * cosine, cos.take(entry, axis=1) * cosine - sin.take(entry, axis=1) * sine
 
 
 @cache
-def _layout(terms: int) -> tuple[NDArray[np.int64], NDArray[np.int64], Real, Real]:
-    """For each matrix entry: which of xx, xz, zz it takes, which pair of terms, and its phase as cosine and sine."""
+def _layout(terms: int) -> tuple[NDArray[np.int64], Real, Real]:
+    """For each matrix entry: its place among the pairs of terms for xx, xz and zz, and its phase's cosine and sine."""
     order, axis = np.tile(np.arange(terms), 2), np.repeat([0, 1], terms)
     pairs = np.zeros((terms, terms), np.int64)
     pairs[np.triu_indices(terms)] = np.arange(terms * (terms + 1) // 2)
     pair = np.maximum(pairs, pairs.T)[np.ix_(order, order)]
     angle = np.subtract.outer(order + axis, order + axis) * np.pi / 2
-    return np.add.outer(axis, axis), pair, np.cos(angle).round(), np.sin(angle).round()
+    return np.add.outer(axis, axis) * (pairs.max() + 1) + pair, np.cos(angle).round(), np.sin(angle).round()
 
 
 def _rule_for(specimen: Specimen, s: Complex, terms: int, nepers: float) -> _Rule:
@@ -65,7 +66,9 @@ def _rule_for(specimen: Specimen, s: Complex, terms: int, nepers: float) -> _Rul
     fastest = max(math.sqrt(solid.c11 / solid.density) for solid in solids)
     # An image must arrive after the record ends, or be damped out on its way.
     decay = min(solid.beta * lowest**2 / (2 + 2 * (solid.beta * lowest) ** 2) for solid in solids)
-    lifetime = (0.7 + 0.07 * nepers) * specimen.record.duration / max(1.0, decay * specimen.record.duration / (nepers / 2))
+    lifetime = (
+        (0.7 + 0.07 * nepers) * specimen.record.duration / max(1.0, decay * specimen.record.duration / (nepers / 2))
+    )
     reach = specimen.spacing + specimen.patch.width
     period = max(reach + fastest * lifetime, 3 * reach)
     blur = 2 * math.sqrt(nepers) / (specimen.spacing - specimen.patch.width)
@@ -100,11 +103,12 @@ def _rule(period: float, knee: float, last_wave: float, blur: float, half: float
     body = knee * np.sinh(mapped)
     widths = knee * np.cosh(mapped) * step * erfc((body - middle) / blur) / 2
     tail, tail_weights = _tail(last_wave, blur, half, terms, nepers)
-    weights = np.vstack([widths[:, None] * _bessel_pairs(body * half, terms), tail_weights])
-    return _Rule(np.concatenate([body, tail]), weights * (4 * half**2 / np.pi), len(body))
+    scale = 4 * half**2 / np.pi
+    factors = np.sqrt(scale * widths) * _bessel(body * half, terms)
+    return _Rule(np.concatenate([body, tail]), factors, scale * tail_weights)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _tail(start: float, blur: float, half: float, terms: int, nepers: float) -> tuple[Real, Real]:
     """Nodes and weights that take k × compliance to be a polynomial in 1/√k."""
     step = min(blur / 2, start / 16, 1 / half)
@@ -114,10 +118,13 @@ def _tail(start: float, blur: float, half: float, terms: int, nepers: float) -> 
     k = np.interp(nodes, [-1, 1], roots) ** -2
     at_nodes, at_fine = (chebvander(x, len(k) - 1).T for x in (nodes, np.interp(fine**-0.5, roots, [-1, 1])))
     cardinal = np.linalg.solve(at_nodes, at_fine)
-    return k, (k[:, None] * cardinal * (widths / fine)) @ _bessel_pairs(fine * half, terms)
+    return k, (k[:, None] * cardinal * (widths / fine)) @ _pairs(_bessel(fine * half, terms)).T
 
 
-def _bessel_pairs(argument: Real, terms: int) -> Real:
-    bessel = spherical_jn(np.arange(terms), argument[:, None])
-    first, second = np.triu_indices(terms)
-    return np.asarray(bessel[:, first] * bessel[:, second])
+def _bessel(argument: Real, terms: int) -> Real:
+    return np.asarray(spherical_jn(np.arange(terms)[:, None], argument))
+
+
+def _pairs(rows: Real) -> Real:
+    """The product of each row with itself and each later one."""
+    return np.concatenate([row * rows[index:] for index, row in enumerate(rows)])

@@ -1,0 +1,165 @@
+"""The model of the whole waveform: from frames and their baselines to a verdict, with calibrated intervals."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+from weakref import WeakKeyDictionary
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from piezowatch.assessment.estimator import Estimate, Shot, ValidRange
+from piezowatch.assessment.network import Network
+from piezowatch.assessment.result import Status
+from piezowatch.assessment.waveform_rows import (
+    BASELINE_EXTRAS,
+    FRAME_EXTRAS,
+    Answer,
+    baseline_columns,
+    frame_columns,
+    usable,
+)
+from piezowatch.waveform.baseline import Baseline
+from piezowatch.waveform.features import measure
+from piezowatch.waveform.quality import SignalNeeds
+from piezowatch.waveform.resample import Window
+
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+LEAST_COUPLING = 0.4
+"""A sensor is failing once its glue's stiffness, or its gain, is below this share of that at commissioning."""
+MOST_GAIN = 3.0
+
+
+class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """From held-out installations. The factors turn the network's spreads into 90 % intervals, `sound_odds` are the
+    highest odds of damage that sound concrete gets, and `residual_limit` is a misfit of 1."""
+
+    porosity_factor: Positive = 1.0
+    depth_factor: Positive = 1.0
+    sound_odds: float = 0.0
+    residual_limit: Positive = 1.0
+
+
+class WaveformRecipe(msgspec.Struct, tag="waveform", frozen=True, forbid_unknown_fields=True):
+    """`detection_limit` pairs a porosity with the least depth at which it was detected 95 % of the time."""
+
+    window: Window
+    commissioned: Calibration = Calibration()
+    uncommissioned: Calibration = Calibration()
+    detection_limit: tuple[tuple[float, float], ...] = ()
+
+    def needs(self, gate_s: float) -> SignalNeeds:
+        rate_hz = 2.2 * self.window.band_hz
+        return SignalNeeds(
+            gate_s=gate_s, until_s=self.window.end_s, least_sample_rate_hz=rate_hz, least_peak_to_noise=8
+        )
+
+    def estimator(self, network: Network, valid_range: ValidRange) -> "WaveformEstimator":
+        return WaveformEstimator(self, network, valid_range)
+
+
+@dataclass(frozen=True)
+class _Reference:
+    """What is kept of a baseline: log level, temperature, log drive, whether it was damaged, then its signature."""
+
+    row: NDArray[np.float32]
+    fault: str | None = None
+
+
+class WaveformEstimator:
+    def __init__(self, recipe: WaveformRecipe, network: Network, valid_range: ValidRange) -> None:
+        signature = network.outputs - len(Answer)
+        if signature < 0 or network.inputs != recipe.window.samples + FRAME_EXTRAS + BASELINE_EXTRAS + signature:
+            raise ValueError("the network's inputs and outputs do not suit the recipe's window")
+        self._recipe, self._network = recipe, network
+        self._most_pct, self._most_mm = valid_range.porosity_pct[1], valid_range.depth_mm[1]
+        self._nothing = _Reference(np.array([np.nan] * 3 + [0] * (1 + signature), np.float32))
+        self._references: WeakKeyDictionary[Baseline, _Reference] = WeakKeyDictionary()
+
+    def __call__(self, shots: Sequence[Shot]) -> list[Estimate]:
+        references = [self._reference(shot.baseline) for shot in shots]
+        answers = self._run(shots, references)[0][:, : len(Answer)].tolist()
+        return [
+            Estimate(Status.BAD_SIGNAL, reference.fault)
+            if reference.fault
+            else self._verdict(answer, reference is not self._nothing)
+            for answer, reference in zip(answers, references, strict=True)
+        ]
+
+    def answers(self, shots: Sequence[Shot]) -> NDArray[np.float32]:
+        """The network's own `Answer` columns, for calibration."""
+        return self._run(shots, [self._reference(shot.baseline) for shot in shots])[0][:, : len(Answer)]
+
+    def _run(
+        self, shots: Sequence[Shot], references: Sequence[_Reference]
+    ) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+        """The network's rows, and each frame's log level, temperature and log drive."""
+        window = self._recipe.window
+        frames = [shot.frame for shot in shots]
+        scale, noise_v, rate_hz, temperature_c, drive_v = np.array(
+            [
+                (f.volts_per_count, s.features.noise_v, f.sample_rate_hz, f.temperature_c, f.drive_v or None)
+                for s, f in zip(shots, frames, strict=True)
+            ],
+            np.float64,
+        ).T
+        scale, temperature_c = np.abs(scale), usable(temperature_c)
+        in_band = np.abs(noise_v) / scale * np.sqrt(2 * window.band_hz / rate_hz)
+        columns, level = frame_columns(window.of_frames(frames), in_band, temperature_c)
+        now = np.array([np.log(level * scale), temperature_c, np.log(np.abs(drive_v))]).T
+        then = np.array([reference.row for reference in references])
+        louder, warmer, harder = (now - then[:, :3]).T
+        # A harvester's drive may sag. Where both frames state theirs, that is no change in the path.
+        np.subtract(louder, harder, out=louder, where=harder == harder)
+        rows = np.concatenate([columns, baseline_columns(louder, warmer, then[:, 3]), then[:, 4:]], axis=1)
+        return self._network(rows), now
+
+    def _reference(self, baseline: Baseline | None) -> _Reference:
+        if baseline is None:
+            return self._nothing
+        if (reference := self._references.get(baseline)) is None:
+            reference = self._references[baseline] = self._summarise(baseline)
+        return reference
+
+    def _summarise(self, baseline: Baseline) -> _Reference:
+        needs = self._recipe.needs(self._recipe.window.start_s)
+        shots = [Shot(frame, measure(frame, needs), None) for frame in baseline.frames]
+        if not (good := [shot for shot in shots if shot.features.fault is None]):
+            cause = shots[0].features.fault if shots else "no frames"
+            return _Reference(self._nothing.row, f"unusable baseline, so commission the path again: {cause}")
+        outputs, levels = self._run(good, [self._nothing] * len(good))
+        odds = outputs[:, Answer.DAMAGE_ODDS].mean()
+        damaged = baseline.depth_mm > 0 or odds > self._recipe.uncommissioned.sound_odds
+        row = np.concatenate([levels.mean(axis=0), [damaged], outputs[:, len(Answer) :].mean(axis=0)])
+        return _Reference(row.astype(np.float32))
+
+    def _verdict(self, answer: list[float], commissioned: bool) -> Estimate:
+        porosity, depth, porosity_spread, depth_spread, odds, log_bond, log_gain, residual = answer
+        limits = self._recipe.commissioned if commissioned else self._recipe.uncommissioned
+        misfit = round(residual / limits.residual_limit, 3)
+        if not misfit <= 1:
+            return Estimate(Status.UNEXPLAINED, "no porous layer accounts for the waveform", misfit=misfit)
+        bond, gain = math.exp(min(log_bond, 9)), math.exp(min(log_gain, 9))
+        coupling = round(min(bond, gain), 3) if commissioned else None
+        if bond < LEAST_COUPLING:
+            return Estimate(
+                Status.BAD_SIGNAL, "failing glue: a patch has lost most of its bond", (), (), coupling, misfit
+            )
+        if commissioned and not LEAST_COUPLING < gain < MOST_GAIN:
+            reason = f"changed gain: the signal is {gain:.2g} times as strong as at commissioning"
+            return Estimate(Status.BAD_SIGNAL, reason, (), (), coupling, misfit)
+        if odds <= limits.sound_odds:
+            return Estimate(Status.SOUND, None, (), (), coupling, misfit)
+        porosity_pct = _interval(porosity, porosity_spread * limits.porosity_factor, self._most_pct, 100.0)
+        depth_mm = _interval(depth, depth_spread * limits.depth_factor, self._most_mm, math.inf)
+        if porosity_pct[0] > self._most_pct or depth_mm[0] > self._most_mm:
+            reason = f"damage past the model's range of {self._most_pct:g} % and {self._most_mm:g} mm"
+            return Estimate(Status.UNEXPLAINED, reason, (), (), coupling, misfit)
+        return Estimate(Status.DAMAGED, None, porosity_pct, depth_mm, coupling, misfit)
+
+
+def _interval(share: float, half_width: float, unit: float, ceiling: float) -> tuple[float, float, float]:
+    middle = min(max(share, 0.0) * unit, ceiling)
+    return max(middle - half_width * unit, 0.0), middle, min(middle + half_width * unit, ceiling)

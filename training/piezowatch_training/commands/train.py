@@ -1,0 +1,49 @@
+"""`piezowatch-lab train`."""
+
+from pathlib import Path
+
+import click
+
+from piezowatch_training.commands import _options
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command("train")
+@_options.structure
+@click.option("--out", type=FOLDER, required=True, help="The bundle's folder.")
+@click.option("--sweep", "folder", type=FOLDER, help="Where solves and progress are kept.  [default: OUT.sweep]")
+@click.option("--count", type=click.IntRange(1, 10_000_000), help="Solves to train on. Fewer are quicker and rougher.")
+@click.option("--steps", type=click.IntRange(1), help="Training steps, or epochs for a two-feature model.")
+@_options.seed
+@_options.jobs
+@_options.scheduler
+def command(
+    structure: str,
+    out: Path,
+    folder: Path | None,
+    count: int | None,
+    steps: int | None,
+    seed: int,
+    jobs: int | None,
+    scheduler: str | None,
+) -> None:
+    """Simulate, train, calibrate and export a bundle, with a report. Run it again to resume."""
+    from piezowatch_solver.structure import load_structure
+    from piezowatch_training.workers import Workers
+
+    loaded, workers = load_structure(structure), Workers(jobs, scheduler)
+    out.mkdir(parents=True, exist_ok=True)  # a folder that cannot be written should not cost an hour
+    if loaded.model == "two_feature":
+        from piezowatch_training.two_feature import train as two_feature
+
+        sizes = {name: size for name, size in (("count", count), ("epochs", steps)) if size}
+        bundle = two_feature.train(loaded, out, seed, workers=workers, **sizes)
+    else:
+        from piezowatch_training.whole_waveform import scores, train
+
+        folder = folder or Path(f"{out.resolve()}.sweep")
+        bundle = train.train(loaded, out, seed, folder=folder, workers=workers, count=count, steps=steps)
+        for warning in scores.warnings(loaded, bundle.manifest.accuracy):
+            click.echo(f"Warning: {warning}", err=True)
+    click.echo(f"{bundle.id} is in {out}. Its simulated accuracy is in {out / 'report.md'}")

@@ -1,0 +1,1 @@
+"""Training a model of the whole waveform under field conditions."""

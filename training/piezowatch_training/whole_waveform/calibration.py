@@ -1,0 +1,62 @@
+"""Interval widths and thresholds, from installations that training has not seen."""
+
+import numpy as np
+
+from piezowatch.assessment.bundle import Bundle
+from piezowatch.assessment.estimator import Shot
+from piezowatch.assessment.result import Status
+from piezowatch.assessment.waveform_rows import Answer
+from piezowatch.assessment.whole_waveform import Calibration, WaveformEstimator
+from piezowatch.waveform.features import measure
+from piezowatch_solver.structure import Structure
+from piezowatch_training.whole_waveform.trials import LADDER_DEPTHS, LADDER_POROSITIES, Trial
+
+COVERAGE = 0.9
+SOUND_CALLED_SOUND = 0.995
+EXPLAINED, MISFIT_MARGIN = 0.999, 1.1
+"""Three unexplained frames in a row raise an alarm, so the limit leaves room above nearly every porous layer."""
+DETECTED = 0.95
+
+
+def calibrate(bundle: Bundle, structure: Structure, trial: Trial, commissioned: bool) -> Calibration:
+    """Split conformal prediction: each limit is a quantile of the held-out frames' own scores."""
+    assert isinstance(bundle.estimator, WaveformEstimator)
+    shots = [
+        Shot(frame, measure(frame, bundle.needs), trial.baselines[frame.node, frame.path] if commissioned else None)
+        for frame in trial.frames
+    ]
+    usable = np.flatnonzero(trial.in_range(structure) & [shot.features.fault is None for shot in shots])
+    answers, truth = bundle.estimator.answers([shots[row] for row in usable]), trial.truth[usable]
+    odds, damaged = answers[:, Answer.DAMAGE_ODDS], truth.depth_mm > 0
+    sound_odds = _quantile(odds[~damaged], SOUND_CALLED_SOUND)
+    found = damaged & (odds >= min(sound_odds, odds[damaged].max()))
+    shares = np.column_stack(
+        [truth.porosity_pct / structure.damage.porosity_pct[1], truth.depth_mm / structure.damage.depth_mm[1]]
+    )
+    errors = np.abs(answers[:, [Answer.POROSITY, Answer.DEPTH]] - shares)
+    scores = (errors / answers[:, [Answer.POROSITY_SPREAD, Answer.DEPTH_SPREAD]])[found]
+    return Calibration(
+        porosity_factor=_quantile(scores[:, 0], COVERAGE),
+        depth_factor=_quantile(scores[:, 1], COVERAGE),
+        sound_odds=sound_odds,
+        residual_limit=MISFIT_MARGIN * _quantile(answers[:, Answer.RESIDUAL], EXPLAINED),
+    )
+
+
+def detection_limit(bundle: Bundle, ladder: Trial) -> tuple[tuple[float, float], ...]:
+    """For each porosity of a trial of `slight_life`, the least depth from which damage is nearly always found."""
+    shape = len(LADDER_POROSITIES), len(LADDER_DEPTHS)
+    damaged = ladder.truth.depth_mm > 0
+    found = np.array([result.status is Status.DAMAGED for result in ladder.results(bundle)])[damaged]
+    reliable = found.reshape(-1, *shape).mean(axis=0) >= DETECTED
+    from_here_on = np.logical_and.accumulate(reliable[:, ::-1], axis=1)[:, ::-1]
+    porosities, depths = (x[damaged].reshape(-1, *shape)[0] for x in (ladder.truth.porosity_pct, ladder.truth.depth_mm))
+    return tuple(
+        (float(f"{porosity[0]:.3g}"), float(f"{depth[row.argmax()]:.3g}"))
+        for porosity, depth, row in zip(porosities, depths, from_here_on, strict=True)
+        if row.any()
+    )
+
+
+def _quantile(scores: np.typing.ArrayLike, level: float) -> float:
+    return float(np.quantile(np.asarray(scores), level, method="higher"))
