@@ -16,6 +16,7 @@ from typing import Annotated, Self
 import msgspec
 
 from piezowatch.assessment.assess import assess
+from piezowatch.assessment.estimator import Estimator
 from piezowatch.assessment.manifest import FORMAT, Manifest
 from piezowatch.assessment.network import Network
 from piezowatch.assessment.result import Result
@@ -66,7 +67,7 @@ class Bundle:
         self.manifest = manifest
         self.id = f"{manifest.name}-{digest[:12]}"
         self.needs = manifest.recipe.needs(manifest.gate_s)
-        self.estimator = manifest.recipe.estimator(Network(model), manifest.valid_range)
+        self.estimator: Estimator = manifest.recipe.estimator(Network(model), manifest.valid_range)
         self._known_answers = known_answers
 
     def self_test(self) -> int:

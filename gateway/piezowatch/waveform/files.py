@@ -25,7 +25,7 @@ def read_frames(path: str | Path, options: ScopeOptions | None = None) -> Iterat
     path = Path(path)
     try:
         if holds_frames(path):
-            yield from _frames(_documents(path) if path.suffix.lower() == ".json" else _lines(path))
+            yield from _frames(_documents(path) if _is_document(path) else _lines(path))
         else:
             yield read_scope(path, options or ScopeOptions())
     except OSError as error:
@@ -44,6 +44,15 @@ def _frames(payloads: Iterable[tuple[str, bytes]]) -> Iterator[Frame]:
         yield frame
     if frame is None:
         raise InputError("it holds no frames")
+
+
+def _is_document(path: Path) -> bool:
+    """A `.json` file is one document, unless its first line is a whole frame."""
+    if path.suffix.lower() != ".json":
+        return False
+    with path.open("rb") as file:
+        line = file.readline(MAX_PAYLOAD_BYTES).strip()
+    return not (line.startswith(b"{") and line.endswith(b"}") and line.count(b"{") == line.count(b"}"))
 
 
 def _lines(path: Path) -> Iterator[tuple[str, bytes]]:

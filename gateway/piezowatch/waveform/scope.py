@@ -38,21 +38,21 @@ def read_scope(path: Path, options: ScopeOptions) -> Frame:
         raise InputError(f"a recording may have {MAX_BYTES >> 20} MiB: export fewer points")
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         table = Table(file)
-        clock, channels = _roles(table, options)
-        if not 1 <= options.channel <= len(channels):
-            raise InputError(f"--channel {options.channel}: the file has {len(channels)}, not counting index and time")
-        channel = channels[options.channel - 1]
-        values, lines, skipped = table.read([channel] if clock is None else [channel, clock])
+        axis, is_time, channel = _roles(table, options)
+        values, lines, first = table.read([channel] if axis is None else [channel, axis])
     header = Header(table)
-    if clock is None:
-        interval = 1 / options.sample_rate_hz if options.sample_rate_hz else header.interval()
+    step = 1.0 if axis is None else _step(values[:, 1], lines)
+    if axis is not None and is_time:
+        interval = _interval(step, header, axis, options)
+        pretrigger = -values.item(0, 1) / step
+    else:
+        interval = 1 / options.sample_rate_hz if options.sample_rate_hz else header.interval() or 0.0
         if not interval:
             raise InputError("it has no time column and states no sample rate: give --sample-rate")
-        pretrigger = -header.start() / interval - skipped
-    else:
-        step = _step(values[:, 1], lines)
-        interval = _interval(step, header, clock, options)
-        pretrigger = -values.item(0, 1) / step
+        if axis is not None and values[0, 1] != 1:  # an index that starts at one counts from one
+            first = int(values[0, 1])
+        start = header.start()
+        pretrigger = max(0, -first) if start is None else -start / interval - first
     if not (1e-13 < interval < 1e3 and abs(pretrigger) < 1e15):
         raise InputError(f"a time base of {interval:.3g} s a sample cannot be right: give --sample-rate")
     return Frame(
@@ -65,33 +65,33 @@ def read_scope(path: Path, options: ScopeOptions) -> Frame:
     )
 
 
-def _roles(table: Table, options: ScopeOptions) -> tuple[int | None, list[int]]:
-    """The time column, if there is one, and the channels."""
-    if len(table.columns) == 1:
-        return None, table.columns
+def _roles(table: Table, options: ScopeOptions) -> tuple[int | None, bool, int]:
+    """The chosen channel's time or index column, if it has one; whether that is a time; and the channel's own."""
     clocks, indexes, channels = [], [], []
     for column in table.columns:
         values = table.preview(column)
         steps = np.diff(values)
         names = labels(table, column)
-        if names and (TIME_NAME.match(names[0]) or any(unit_in(name, SECONDS) for name in names[:2])) and steps.any():
-            clocks.append(column)
-        elif steps.size and (steps == 1).mean() > 0.9:
+        named = names and (TIME_NAME.match(names[0]) or any(unit_in(name, SECONDS) for name in names[:2]))
+        if len(table.columns) == 1 or not steps.any():
+            channels.append(column)
+        elif not named and (steps == 1).mean() > 0.9:
             indexes.append(column)
-        elif _rises(values, steps, loosely=column == table.columns[0]):
+        elif named or _rises(values, steps, loosely=column == table.columns[0]):
             clocks.append(column)
         else:
             channels.append(column)
-    if options.time_unit and not clocks:
-        clocks = indexes  # whole microseconds look like an index
-    if not clocks or not 1 <= options.channel <= len(channels):
-        return None, channels
-    # Some exports give each channel its own time column, on its left.
-    return max((c for c in clocks if c < channels[options.channel - 1]), default=clocks[0]), channels
+    if not 1 <= options.channel <= len(channels):
+        raise InputError(f"no --channel {options.channel}: it has {len(channels)}, not counting index and time")
+    channel = channels[options.channel - 1]
+    if not (axes := clocks or indexes):
+        return None, False, channel
+    # Some exports give each channel its own time column, on its left. Whole microseconds look like an index.
+    return max((axis for axis in axes if axis < channel), default=axes[0]), bool(clocks or options.time_unit), channel
 
 
 def _rises(values: NDArray[np.float64], steps: NDArray[np.float64], loosely: bool) -> bool:
-    if not steps.size or (steps < 0).mean() > 0.01 or (steps > 0).mean() < 0.05:
+    if (steps < 0).mean() > 0.01 or (steps > 0).mean() < 0.05:
         return False
     line = np.linspace(values[0], values[-1], values.size)
     return bool((loosely and (steps > 0).mean() > 0.9) or np.abs(values - line).max() < 0.02 * (line[-1] - line[0]))

@@ -8,7 +8,8 @@ from piezowatch.waveform.scope_table import Table, cell_at, number
 
 # A Latin-1 µ reaches us as the replacement character.
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e-3, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "\ufffd": 1e-6, "n": 1e-9, "p": 1e-12}
-_PREFIX = r"(milli|mi[ck]ro|nano|pico|kilo|[kmuµμ\ufffdnp]?)"
+_CYRILLIC = str.maketrans("мкнсв", "mknsv")
+_PREFIX = r"(milli|mi[ck]ro|mk|nano|pico|kilo|[kmuµμ\ufffdnp]?)"
 SECONDS = r"(?:s|secs?|sek|second[eoi]?s?|sekunden?|segundos?)"
 VOLTS = r"(?:v|volts?)"
 TIME_NAME = re.compile(r"\W*(t|time|zeit|temps|tiempo|tempo|tijd|tid|czas|время|时间|時間)(?![^\W_])", re.IGNORECASE)
@@ -24,11 +25,11 @@ _QUANTITY = re.compile(r"(?:ch\d:)?\s*([-+]?\d+(?:[.,]\d*)?(?:e[-+]?\d+)?)\s*([^
 
 def unit_in(label: str, base: str) -> float | None:
     """The size of the unit in a label such as `(ms)`, `time_us`, `C1 in V` or `Second`. `50 mV` is no label."""
-    found = re.search(rf"(?:^|[\s(\[/_,\"]){_PREFIX}{base}(?:$|[\s)\]\"])", label.lower())
+    found = re.search(rf"(?:^|[\s(\[/_,\"]){_PREFIX}{base}(?:$|[\s)\]\"])", label.lower().translate(_CYRILLIC))
     if not found or re.match(r"[-+.\d]+\s*\w+$", label):
         return None
     prefix = found[1]
-    return 1e-6 if prefix in ("micro", "mikro") else _PREFIXES[prefix[:1]]
+    return 1e-6 if prefix in ("micro", "mikro", "mk") else _PREFIXES[prefix[:1]]
 
 
 def labels(table: Table, column: int) -> list[str]:
@@ -66,9 +67,9 @@ class Header:
         rate = self._quantity(_RATE, r"(?:hz|sa?/s|sps|samples/s)")
         return 1 / rate if rate else None
 
-    def start(self) -> float:
-        """The first sample's time in seconds."""
-        return next((start for name in _START if (start := self._quantity(name, SECONDS)) is not None), 0.0)
+    def start(self) -> float | None:
+        """The time of sample number zero, in seconds."""
+        return next((start for name in _START if (start := self._quantity(name, SECONDS)) is not None), None)
 
     def _unit(self, column: int, base: str, setting: str) -> float | None:
         stated = [value for name, values in self._settings if re.fullmatch(setting, name) for value in values[:-1]]

@@ -3,10 +3,10 @@
 import csv
 import math
 import re
-from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import islice
 from typing import TextIO
 
 import numpy as np
@@ -16,6 +16,7 @@ from piezowatch.errors import InputError
 
 HEAD_LINES = 2000  # the header, and enough of the table to tell its form
 MAX_LINE = 16_384
+BLOCK = 65_536  # characters; with a line added, still under the csv module's limit for a cell
 LEAST_ROWS = 8
 
 _BLANK = ' \t\r\n,;|"\0\x1a\xa0'
@@ -38,14 +39,15 @@ class Table:
     """`header` holds the rows above the numbers, and `head` the first rows of numbers, with any cells beside them."""
 
     def __init__(self, file: TextIO) -> None:
-        lines = _lines(file)
-        top = list(islice(lines, HEAD_LINES))
+        self._file = file
+        top = list(islice(iter(self._line, ""), HEAD_LINES))
+        self._lines_read = len(top)
         filled = [line for line in top if line.strip(_BLANK)]
         probe = filled[len(filled) // 2 :][-200:]
-        self._rows = _split(chain(top, lines), _separator(probe))
-        rows = list(islice(self._rows, len(filled)))
+        self._separator = _separator(probe)
+        rows = list(_split(top, self._separator, 1))
         sample = rows[len(rows) - len(probe) :]
-        counts = Counter(i for _, row in sample for i, cell in enumerate(row) if not math.isnan(number(cell)))
+        counts = Counter(i for _, row in sample for i, cell in enumerate(row) if _is_number(cell))
         self.columns = sorted(column for column, count in counts.items() if count > len(sample) / 2)
         first = self._first_row([row for _, row in rows])
         self._head = rows[first:]
@@ -53,12 +55,10 @@ class Table:
         self.head = [row for _, row in self._head]
 
     def _first_row(self, rows: list[list[str]]) -> int:
-        """Where a run of rows starts that have a number in the table's first column, and no words in its others."""
+        """Where the first run of numbers in the table's first column starts."""
         run = 0
-        for index, row in enumerate(rows):
-            cells = [cell_at(row, column) for column in self.columns]
-            is_data = any(cells[:1]) and all(not cell or cell.lower() == "nan" or _is_number(cell) for cell in cells)
-            run = run + 1 if is_data else 0
+        for index, row in enumerate(rows if self.columns else ()):
+            run = run + 1 if _is_number(cell_at(row, self.columns[0])) else 0
             if run == LEAST_ROWS:
                 return index + 1 - run
         raise InputError(f"found no table of numbers with {LEAST_ROWS} rows or more: is it a text export in UTF-8?")
@@ -72,19 +72,40 @@ class Table:
 
         Rows without these numbers may open and close the table, as a footer does, but not interrupt it.
         """
-        values, lines = array("d"), array("q")
-        for line, row in chain(self._head, self._rows):
-            lines.append(line)
-            for column in columns:
-                values.append(number(row[column]) if column < len(row) else math.nan)
-        table = np.frombuffer(values).reshape(-1, len(columns))
+        table, lines = map(np.concatenate, zip(_parse(self._head, columns), *self._blocks(columns), strict=True))
         whole = np.flatnonzero(~np.isnan(table).any(axis=1))
         if whole.size < LEAST_ROWS:
             raise InputError(f"the channel has fewer than {LEAST_ROWS} values")
         if (gaps := np.flatnonzero(np.diff(whole) > 1)).size:
             raise InputError(f"line {lines[whole[gaps[0]] + 1]}: a number is missing in the middle of the table")
         kept = slice(whole[0], whole[-1] + 1)
-        return table[kept], np.frombuffer(lines, np.int64)[kept], int(whole[0])
+        return table[kept], lines[kept], int(whole[0])
+
+    def _blocks(self, columns: Sequence[int]) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64]]]:
+        """What follows the head. NumPy reads a block of plain numbers five times as fast as `_parse`."""
+        while text := self._file.read(BLOCK):
+            text += self._line()
+            lines = (text if self._separator == "," else text.replace(",", ".")).removesuffix("\n").split("\n")
+            first = self._lines_read + 1
+            self._lines_read += len(lines)
+            plain = None
+            if text.strip() and '"' not in text:
+                with suppress(ValueError):
+                    plain = np.loadtxt(lines, delimiter=self._separator, usecols=columns, comments=None, ndmin=2)
+            if plain is not None and len(plain) == len(lines):
+                yield plain, first + np.arange(len(lines))
+            else:
+                yield _parse(list(_split(lines, self._separator, first)), columns)
+
+    def _line(self) -> str:
+        if len(line := self._file.readline(MAX_LINE)) == MAX_LINE:
+            raise InputError(f"a line has over {MAX_LINE:,} characters: expected a text export, a sample a line")
+        return line
+
+
+def _parse(rows: list[tuple[int, list[str]]], columns: Sequence[int]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    values = [number(cell_at(row, column)) for _, row in rows for column in columns]
+    return np.reshape(values, (-1, len(columns))), np.array([line for line, _ in rows], np.int64)
 
 
 def cell_at(row: Sequence[str], column: int) -> str:
@@ -93,13 +114,6 @@ def cell_at(row: Sequence[str], column: int) -> str:
 
 def _is_number(cell: str) -> bool:
     return not math.isnan(number(cell))
-
-
-def _lines(file: TextIO) -> Iterator[str]:
-    while line := file.readline(MAX_LINE):
-        if len(line) == MAX_LINE:
-            raise InputError(f"a line has over {MAX_LINE:,} characters: expected a text export, a sample a line")
-        yield line
 
 
 def _separator(probe: list[str]) -> str | None:
@@ -130,9 +144,9 @@ def _lone_comma(probe: list[str]) -> str | None:
     raise InputError(f"{probe[0]!r:.40} could be one value or two: save it with decimal points or a time column")
 
 
-def _split(lines: Iterable[str], separator: str | None) -> Iterator[tuple[int, list[str]]]:
+def _split(lines: Iterable[str], separator: str | None, first: int) -> Iterator[tuple[int, list[str]]]:
     """Numbered rows, without the empty ones. Each line stands alone, so a stray quote cannot swallow the next."""
-    for index, line in enumerate(lines, 1):
+    for index, line in enumerate(lines, first):
         if not line.strip(_BLANK):
             continue
         if separator is None:

@@ -54,3 +54,8 @@ def export(out: Path, manifest: Manifest, model: bytes, frames: list[Frame], acc
     loud, flat = replace(frames[0], volts_per_count=100.0), replace(frames[0], samples=0 * frames[0].samples)
     cases = [*(frames[index] for index in np.flatnonzero(answered)[:6]), loud, flat]
     return export_bundle(out, replace(manifest, accuracy=accuracy), model, [(frame, None) for frame in cases])
+
+
+def estimator_of(bundle: Bundle) -> TwoFeatureEstimator:
+    assert isinstance(bundle.estimator, TwoFeatureEstimator)
+    return bundle.estimator

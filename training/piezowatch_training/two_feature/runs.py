@@ -1,7 +1,9 @@
 """Simulations of the nominal installation, as frames, and their peaks by the gateway's own code."""
 
+from dataclasses import dataclass, field
+from functools import partial
+
 import numpy as np
-from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from piezowatch.assessment.two_feature import Floats
@@ -9,22 +11,32 @@ from piezowatch.waveform.features import measure
 from piezowatch.waveform.frame import Frame
 from piezowatch.waveform.quality import SignalNeeds
 from piezowatch_solver.errors import StructureError
+from piezowatch_solver.simulation import Method, simulate
 from piezowatch_solver.structure import Structure
+from piezowatch_training.workers import Workers
 
 
-def _solve(structure: Structure, porosity_pct: float, depth_mm: float, method: str) -> Floats:
-    from piezowatch_solver import layered
+@dataclass(frozen=True)
+class Runs:
+    """A structure, and the solver and workers that simulate it."""
 
-    return layered.simulate(structure.specimen(porosity_pct, depth_mm))
+    structure: Structure
+    workers: Workers = field(default_factory=Workers)
+    method: Method | None = None
+
+    def frames(self, damage: Floats) -> list[Frame]:
+        tasks = [(porosity, depth) for porosity, depth in damage.tolist()]
+        solves = self.workers.run(partial(_solve, self.structure, self.method), tasks)
+        volts = dict(tqdm(solves, "Simulating", len(tasks), unit="run", leave=False, disable=None))
+        name, rate = self.structure.name, self.structure.sampling.sample_rate
+        return [
+            Frame(node=name, seq=seq, sample_rate_hz=rate, volts_per_count=1, samples=volts[task], adc_bits=None)
+            for seq, task in enumerate(tasks)
+        ]
 
 
-def simulate_frames(structure: Structure, damage: Floats, method: str | None = None, jobs: int = 1) -> list[Frame]:
-    solves = Parallel(jobs, return_as="generator")(delayed(_solve)(structure, p, h, method) for p, h in damage.tolist())
-    rate = structure.sampling.sample_rate
-    return [
-        Frame(node=structure.name, seq=seq, sample_rate_hz=rate, volts_per_count=1, samples=volts, adc_bits=None)
-        for seq, volts in enumerate(tqdm(solves, "Simulating", len(damage), unit="run", leave=False, disable=None))
-    ]
+def _solve(structure: Structure, method: Method | None, damage: tuple[float, float]) -> Floats:
+    return simulate(structure, structure.specimen(*damage), method)
 
 
 def peaks_of(structure: Structure, frames: list[Frame]) -> Floats:

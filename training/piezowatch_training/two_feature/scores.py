@@ -1,5 +1,7 @@
 """How well a model does, in the publication's measures."""
 
+from collections.abc import Mapping
+
 import msgspec
 import numpy as np
 
@@ -10,6 +12,23 @@ from piezowatch.waveform.codec import in_counts
 from piezowatch.waveform.frame import Frame
 
 LOW_POROSITY_PCT = 15
+NOISE = 0.001  # of the peak, in the noisy half of an evaluation
+
+LABELS = {
+    "count": ("Cases", ",.0f"),
+    "answered": ("Answered", ".1%"),
+    "porosity_mae": ("Porosity MAE, points", ".3f"),
+    "porosity_r2": ("Porosity R²", ".4f"),
+    "depth_mae": ("Depth MAE, mm", ".4f"),
+    "depth_r2": ("Depth R²", ".4f"),
+    "low_porosity_mae": ("Below 15 %: porosity MAE", ".3f"),
+    "low_porosity_bias": ("Below 15 %: porosity bias", "+.3f"),
+    "low_depth_mae": ("Below 15 %: depth MAE", ".4f"),
+    "porosity_coverage": ("Porosity interval: coverage", ".1%"),
+    "porosity_width": ("Porosity interval: width", ".2f"),
+    "depth_coverage": ("Depth interval: coverage", ".1%"),
+    "depth_width": ("Depth interval: width", ".4f"),
+}
 
 Scores = dict[str, float]
 
@@ -52,6 +71,18 @@ def frame_scores(bundle: Bundle, truth: Floats, frames: list[Frame]) -> Scores:
             found[f"{name}_coverage"] = float(((low <= truth) & (truth <= high))[answered, column].mean())
             found[f"{name}_width"] = float((high - low)[answered, column].mean())
     return found
+
+
+def summary(columns: Mapping[str, Mapping[str, float]]) -> str:
+    """Scores side by side, as a Markdown table."""
+    rows = [["", *columns]] + [
+        [label, *(format(found[key], form) if key in found else "" for found in columns.values())]
+        for key, (label, form) in LABELS.items()
+        if any(key in found for found in columns.values())
+    ]
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
 
 
 def with_noise(frames: list[Frame], share_of_peak: float, rng: np.random.Generator) -> list[Frame]:

@@ -8,8 +8,7 @@ from scipy.interpolate import RectBivariateSpline
 from scipy.spatial import KDTree
 
 from piezowatch.assessment.two_feature import Floats, Outline
-from piezowatch_solver.structure import Structure
-from piezowatch_training.two_feature.runs import peaks_of, simulate_frames
+from piezowatch_training.two_feature.runs import Runs, peaks_of
 
 
 def grid(limits: Floats, shape: tuple[int, int]) -> Floats:
@@ -26,11 +25,8 @@ class Surface:
         self._splines = [RectBivariateSpline(porosities, depths, runs[..., feature]) for feature in (0, 1)]
 
     @classmethod
-    def simulate(
-        cls, structure: Structure, limits: Floats, shape: tuple[int, int], method: str | None = None, jobs: int = 1
-    ) -> Self:
-        frames = simulate_frames(structure, grid(limits, shape), method, jobs)
-        return cls(limits, peaks_of(structure, frames).reshape(*shape, 2))
+    def simulate(cls, runs: Runs, limits: Floats, shape: tuple[int, int]) -> Self:
+        return cls(limits, peaks_of(runs.structure, runs.frames(grid(limits, shape))).reshape(*shape, 2))
 
     def peaks(self, damage: Floats, by_porosity: int = 0, by_depth: int = 0) -> Floats:
         """(V, T), or a derivative of it."""
@@ -104,5 +100,14 @@ class Uniqueness:
         )
 
     @property
-    def holds(self) -> bool:
-        return max(self.folded_share, self.doubled_share) < 0.001
+    def ambiguous_share(self) -> float:
+        return max(self.folded_share, self.doubled_share)
+
+    def __str__(self) -> str:
+        verdict = "determine" if self.ambiguous_share < 0.001 else "do NOT everywhere determine"
+        return (
+            f"V and T {verdict} porosity and depth. Of {self.points:,} grid points, {self.distinct_pairs:,} have "
+            f"distinct pairs, {self.folded_share:.1%} lie past a fold and {self.doubled_share:.1%} share their peak "
+            f"with other damage. An error of 1 % in V moves porosity by {self.median_points_per_pct:.1f} points in "
+            f"the median, and by {self.worst_points_per_pct:.0f} at worst."
+        )

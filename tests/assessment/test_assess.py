@@ -1,0 +1,98 @@
+import math
+from types import SimpleNamespace
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import asdict, replace
+
+from piezowatch.assessment.assess import assess
+from piezowatch.assessment.bundle import BUILT_IN, load_bundle
+from piezowatch.assessment.estimator import Estimate
+from piezowatch.assessment.result import Status
+from piezowatch.waveform.baseline import Baseline
+from piezowatch.waveform.codec import decode
+from piezowatch.waveform.quality import SignalNeeds
+from tests.waveform.pulses import frame_of
+
+DAMAGED = Estimate(Status.DAMAGED, None, (9.0, 10.0, 11.0), (4.0, 5.0, 6.0), coupling=0.9, misfit=0.2)
+
+
+def model_that_says(estimate):
+    return SimpleNamespace(id="m-1", needs=SignalNeeds(gate_s=35e-6), estimator=lambda shots: [estimate] * len(shots))
+
+
+def test_results_keep_the_order_of_good_and_bad_frames():
+    frames = [frame_of(seq=0, counts=0), frame_of(seq=1, temperature_c=4.0), frame_of(seq=2, counts=9000)]
+    unplugged, good, clipped = assess(model_that_says(DAMAGED), frames, {})
+    assert [(r.seq, r.status) for r in (unplugged, good, clipped)] == [
+        (0, "bad_signal"),
+        (1, "damaged"),
+        (2, "bad_signal"),
+    ]
+    assert (good.porosity_pct_low, good.porosity_pct, good.depth_mm_high, good.temperature_c) == (9, 10, 6, 4)
+    assert (good.model, good.commissioned) == ("m-1", False)
+    assert clipped.porosity_pct is None and clipped.peak_v > 5
+    assert assess(model_that_says(DAMAGED), [], {}) == []
+
+
+def test_a_path_commissioned_on_damage_is_never_sound():
+    baselines = {("n1", "a"): Baseline((frame_of(),)), ("n1", "b"): Baseline((frame_of(),), 25.0, 8.0)}
+    new, old = assess(model_that_says(Estimate(Status.SOUND)), [frame_of(), frame_of(path="b")], baselines)
+    assert (new.status, new.porosity_pct, new.depth_mm_high, new.commissioned) == ("sound", 0, 0, True)
+    assert (old.status, old.porosity_pct, old.depth_mm) == ("damaged", 25, 8)
+
+
+def test_a_model_that_gives_nan_explains_nothing():
+    (result,) = assess(model_that_says(replace(DAMAGED, depth_mm=(4, math.nan, 6))), [frame_of()], {})
+    assert (result.status, result.porosity_pct) == ("unexplained", None)
+
+
+@pytest.fixture(scope="module", params=sorted(path.parent.name for path in BUILT_IN.glob("*/manifest.json")))
+def bundle(request):
+    return load_bundle(request.param)
+
+
+def extremes(*values):
+    return st.sampled_from(values)
+
+
+@pytest.mark.filterwarnings("error")
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(
+    keys=st.fixed_dictionaries(
+        {},
+        optional={
+            "sample_rate_hz": extremes(1.0, 5e5, 4e6, 1e12),
+            "volts_per_count": extremes(1e-15, 1e6),
+            "pretrigger_samples": extremes(0, 0.5, 17, 900, 1e9),
+            "adc_bits": extremes(2, 12, 32),
+            "temperature_c": extremes(-127.0, 85.0, 9e5),
+            "drive_v": extremes(0.0, -100.0, 1e-300, 9e5),
+        },
+    ),
+    counts=extremes(0, 1, 400, 2e9),
+    spikes=st.lists(st.tuples(st.integers(0, 1200), extremes(-(2**31), -1, 0, 3000, 2**31 - 1)), max_size=3),
+    as_baseline=st.booleans(),
+)
+def test_any_frame_that_decodes_gets_a_finite_result(bundle, keys, counts, spikes, as_baseline):
+    samples = frame_of(counts=counts, noise=counts / 2000, adc_bits=32, duration=600e-6).samples.tolist()
+    for index, value in spikes:
+        samples[index] = value
+    message = {
+        "v": 1,
+        "node": "n1",
+        "boot": 0,
+        "seq": 0,
+        "sample_rate_hz": 2e6,
+        "volts_per_count": 1e-2,
+        "adc_bits": 32,
+    }
+    frame = decode(msgspec.msgpack.encode(message | keys | {"samples": samples}))
+    baselines = {("n1", "a"): Baseline((frame,))} if as_baseline else {}
+    for result in assess(bundle, [frame, frame_of(duration=600e-6)], baselines):
+        numbers = [value for value in asdict(result).values() if isinstance(value, float)]
+        assert np.isfinite(numbers).all() and all(type(number) is float for number in numbers)
+        assert (result.porosity_pct is None) == (result.status in ("bad_signal", "unexplained"))
