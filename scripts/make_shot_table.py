@@ -12,7 +12,7 @@ from piezowatch_solver.specimen import Layer
 from piezowatch_solver.structure import load_structure
 
 SPEED_PER_KELVIN = -0.00045
-CRACK_DEPTH, CRACK_WIDTH = 0.04, 0.001
+CRACK_DEPTH, CRACK_WIDTH = 0.06, 0.001
 
 
 class Sensor(NamedTuple):

@@ -92,3 +92,9 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     note: str
     who: str | None = None
     until_ns: int | None = None
+
+    @property
+    def remark(self) -> str:
+        """The note and who made it, on one printable line whatever they typed."""
+        text = f"{self.who}: {self.note}" if self.who else self.note
+        return text if text.isprintable() else repr(text)

@@ -14,10 +14,7 @@ def when(time_ns: int) -> str:
 
 
 def remark(event: Event) -> str:
-    """Its note and who made it, on one line whatever they typed."""
-    text = f"{event.who}: {event.note}" if event.who else event.note
-    text = text if text.isprintable() else repr(text)
-    return f"until {when(event.until_ns)}; {text}" if event.until_ns else text
+    return f"until {when(event.until_ns)}; {event.remark}" if event.until_ns else event.remark
 
 
 def in_words(event: Event) -> str:

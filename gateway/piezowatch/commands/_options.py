@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from piezowatch.commands._arguments import Remark
+
 config_option = click.option(
     "--config",
     type=click.Path(path_type=Path, readable=False),
@@ -18,6 +20,7 @@ config_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 who_option = click.option(
     "--who",
+    type=Remark(),
     default=lambda: os.environ.get("SUDO_USER") or getpass.getuser(),
     help="Whose name goes on record.  [default: your login]",
 )

@@ -1,6 +1,5 @@
 """`piezowatch alarms`: see a site's alarms and act on them, whether or not the daemon runs."""
 
-import re
 import time
 from pathlib import Path
 from sqlite3 import Connection
@@ -10,18 +9,19 @@ import msgspec
 
 from piezowatch.assessment.alarm_rules import Rules, Threshold
 from piezowatch.assessment.alarm_table import Alarm, Event, State, Trigger
-from piezowatch.assessment.alarms import SECOND_NS, PathAlarms
+from piezowatch.assessment.alarms import PathAlarms
+from piezowatch.commands._arguments import span_ns, why_option
 from piezowatch.commands._events import echo_events, remark, when
 from piezowatch.commands._options import config_option, json_option, who_option
 from piezowatch.errors import InputError
+from piezowatch.service.clock import DAY_NS
 from piezowatch.service.settings import load_settings
 from piezowatch.service.store import database, paths, reserve
+from piezowatch.site.places import paths_at
 
 ACTIONS = (Trigger.ACKNOWLEDGE, Trigger.SHELVE, Trigger.UNSHELVE, Trigger.RESET, Trigger.RETIRE)
 WORST_FIRST = (Alarm.DAMAGE_CRITICAL, *(alarm for alarm in Alarm if alarm is not Alarm.DAMAGE_CRITICAL))
-UNITS_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 LONGEST_SHELF_DAYS = 180
-LONGEST_TEXT = 1000
 
 
 @click.command()
@@ -30,7 +30,7 @@ LONGEST_TEXT = 1000
 )
 @click.argument("place", required=False, metavar="[NODE[/PATH]]")
 @click.argument("named", nargs=-1, type=click.Choice([str(alarm) for alarm in Alarm]), metavar="[ALARM]...")
-@click.option("--why", help="The reason, which goes on record. Every action needs one.")
+@why_option
 @who_option
 @click.option("--for", "duration", metavar="TIME", help="How long to shelve, such as 30m, 8h, 2d or 3w.")
 @config_option
@@ -39,7 +39,7 @@ def command(
     action: str,
     place: str | None,
     named: tuple[str, ...],
-    why: str | None,
+    why: str,
     who: str,
     duration: str | None,
     config: Path,
@@ -57,7 +57,7 @@ def command(
     retire       expect no more frames from a path that is out of service
 
     NODE alone stands for all of its paths. ALARM is damage_warning, damage_critical, unexplained_change, sensor_fault
-    or silent.
+    or silent. Each action needs --why.
     """
     state_dir = load_settings(config).state_dir
     if action in ("list", "history"):
@@ -74,13 +74,14 @@ def command(
 
     if not place:
         raise InputError(f"say what to {action}: piezowatch alarms {action} NODE/PATH ALARM --why ...")
+    if not (who.strip() and why.strip()):
+        raise InputError("each action goes on record with who and why: give --why")
     trigger, now_ns = Trigger(action), time.time_ns()
-    record = _on_record("--who", who), _on_record("--why", why)
     until_ns = now_ns + _shelf_ns(duration) if trigger is Trigger.SHELVE else None
     with database.reading(state_dir) as db:
         steps = _steps(_paths_at(db, place), [Alarm(name) for name in dict.fromkeys(named)], trigger)
     with reserve.editing(state_dir) as db:
-        events = [paths.act(db, _any_rules, key, alarm, trigger, now_ns, *record, until_ns) for key, alarm in steps]
+        events = [paths.act(db, _any_rules, key, alarm, trigger, now_ns, who, why, until_ns) for key, alarm in steps]
     echo_events(events, as_json)
 
 
@@ -91,10 +92,7 @@ def _any_rules(node: str, path: str) -> Rules:
 
 def _paths_at(db: Connection, place: str | None) -> list[PathAlarms]:
     known = paths.load_alarms(db, _any_rules).paths
-    found = [known[node, path] for node, path in sorted(known) if place in (None, node, f"{node}/{path}")]
-    if place and not found:
-        raise InputError(f"no path {place} is known here: `piezowatch status` lists them")
-    return found
+    return [known[key] for key in paths_at(db, [place] if place else [])]
 
 
 def _steps(chosen: list[PathAlarms], named: list[Alarm], trigger: Trigger) -> list[tuple[tuple[str, str], Alarm]]:
@@ -109,33 +107,29 @@ def _steps(chosen: list[PathAlarms], named: list[Alarm], trigger: Trigger) -> li
     return steps
 
 
-def _on_record(option: str, text: str | None) -> str:
-    if not text or text.isspace() or len(text) > LONGEST_TEXT:
-        raise InputError(f"{option} goes on record: give 1 to {LONGEST_TEXT:,} characters")
-    return text.encode(errors="replace").decode()
-
-
 def _shelf_ns(duration: str | None) -> int:
-    given = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]+)", (duration or "").lower())
-    if not given or given[2] not in UNITS_S:
+    span = span_ns(duration or "")
+    if not span:
         raise InputError("--for says how long to shelve, such as 30m, 8h, 2d or 3w")
-    seconds = float(given[1]) * UNITS_S[given[2]]
-    if seconds > LONGEST_SHELF_DAYS * UNITS_S["d"]:
+    if span > LONGEST_SHELF_DAYS * DAY_NS:
         raise InputError(f"--for is at most {LONGEST_SHELF_DAYS}d, so that no alarm is forgotten on the shelf")
-    return round(seconds * SECOND_NS)
+    return span
 
 
 def _list(chosen: dict[tuple[str, str], PathAlarms], events: list[Event], as_json: bool) -> None:
     latest = {(event.node, event.path, event.alarm): event for event in events}
+    causes = {(event.node, event.path, event.alarm): event.note for event in events if not event.who}
     rows = [(chosen[event.node, event.path].standing(event.alarm).state, event) for event in latest.values()]
     rows = [(state, event) for state, event in rows if state is not State.NORMAL]
     rows.sort(key=lambda row: (list(State).index(row[0]), WORST_FIRST.index(row[1].alarm), row[1].node, row[1].path))
     width = max((len(event.node + event.path) + 1 for _, event in rows), default=0)
     for state, event in rows:
+        cause = causes.get((event.node, event.path, event.alarm)) if state.active else None
         if as_json:
-            click.echo(msgspec.json.encode(msgspec.to_builtins(event) | {"state": state}))
+            click.echo(msgspec.json.encode(msgspec.to_builtins(event) | {"state": state, "cause": cause}))
         else:
             place = f"{event.node}/{event.path}"
-            click.echo(f"{place:{width}}  {event.alarm:18}  {state:14}  {when(event.time_ns)}  {remark(event)}")
+            words = f"{cause}; {remark(event)}" if cause and event.who else remark(event)
+            click.echo(f"{place:{width}}  {event.alarm:18}  {state:14}  {when(event.time_ns)}  {words}")
     if not rows and not as_json:
         click.echo(f"No alarms on {len(chosen):,} path{'s' * (len(chosen) != 1)}.")

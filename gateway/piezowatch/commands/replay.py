@@ -1,0 +1,104 @@
+"""`piezowatch replay`: the alarm events that past frames would cause."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+from msgspec.structs import replace
+
+from piezowatch.assessment.alarm_replay import replay
+from piezowatch.assessment.alarm_rules import Rules
+from piezowatch.assessment.assess import assess
+from piezowatch.assessment.bundle import load_bundle
+from piezowatch.assessment.result import Result
+from piezowatch.commands._events import echo_events
+from piezowatch.commands._options import config_option, json_option
+from piezowatch.errors import InputError
+from piezowatch.service.assessor import Assessor
+from piezowatch.service.clock import believed
+from piezowatch.service.models import Models
+from piezowatch.service.settings import load_settings
+from piezowatch.service.store import database, results
+from piezowatch.waveform.baseline import baselines_of
+from piezowatch.waveform.files import holds_frames, read_frames
+from piezowatch.waveform.frame import Frame
+
+BATCH = 256
+
+Dated = tuple[Frame, int | None]
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--model", help="A built-in bundle, or a bundle's folder.  [default: deck, or the site's]")
+@click.option("--baseline", type=click.Path(path_type=Path), help="Frames of the sound concrete, by node and path.")
+@config_option
+@json_option
+@click.pass_context
+def command(
+    ctx: click.Context, files: tuple[Path, ...], model: str | None, baseline: Path | None, config: Path, as_json: bool
+) -> None:
+    """Show the alarms that past frames would raise.
+
+    Time is the frames' own. Nothing is stored and nobody is notified. Without FILES, the frames are those in the site's
+    archive. Then, or with --config, the site's models, baselines and rules apply.
+    """
+    if files and ctx.get_parameter_source("config") is not ParameterSource.COMMANDLINE:
+        bundle = load_bundle(model or "deck")
+        baselines = baselines_of(_frames_of(baseline)) if baseline else {}
+        rules = Rules(warning=bundle.manifest.thresholds.warning, critical=bundle.manifest.thresholds.critical)
+        _show(_distinct(files), lambda frames, _: assess(bundle, frames, baselines), lambda *_: rules, as_json)
+        return
+    if baseline:
+        raise InputError("a site has its own baselines: --baseline goes with FILES, and without --config")
+    settings = load_settings(config)
+    with database.reading(settings.state_dir) as db:
+        if model:
+            entries = tuple(replace(entry, model=None) for entry in settings.paths)
+            models = Models(replace(settings, model=model, paths=entries))
+        else:
+            models = Models(settings, db)
+        dated = _distinct(files) if files else ((kept.frame, kept.time_ns) for kept in results.archive(db))
+        assessor = Assessor(db)
+        _show(dated, lambda frames, times_ns: assessor(models, frames, times_ns), models.rules, as_json)
+
+
+def _frames_of(file: Path) -> Iterator[Frame]:
+    if not holds_frames(file):
+        raise InputError(f"{file}: replay reads frames (.json, .jsonl, .jsonl.gz); `estimate` reads other recordings")
+    return read_frames(file)
+
+
+def _distinct(files: Iterable[Path]) -> Iterator[Dated]:
+    seen, now_ns = set(), time.time_ns()
+    for file in files:
+        for frame in _frames_of(file):
+            identity = hash((frame.node, frame.path, frame.boot, frame.seq, results.digest(frame)))
+            if identity not in seen:
+                seen.add(identity)
+                # A file has no time of receipt to hold its times against.
+                yield frame, believed(frame.time_ns, now_ns, synchronised=False)
+
+
+def _show(
+    dated: Iterator[Dated],
+    assess_batch: Callable[[list[Frame], list[int]], list[Result]],
+    rules_for: Callable[[str, str], Rules],
+    as_json: bool,
+) -> None:
+    count = 0
+
+    def assessed() -> Iterator[tuple[Result, int | None]]:
+        nonlocal count
+        while batch := list(islice(dated, BATCH)):
+            count += len(batch)
+            frames, times_ns = [frame for frame, _ in batch], [time_ns for _, time_ns in batch]
+            yield from zip(assess_batch(frames, [t or time.time_ns() for t in times_ns]), times_ns, strict=True)
+
+    events = replay(assessed(), rules_for)
+    echo_events(events, as_json)
+    if not as_json:
+        click.echo(f"Frames: {count:,}. Alarm events: {len(events):,}.")

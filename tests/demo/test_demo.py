@@ -1,0 +1,90 @@
+"""`piezowatch demo`, from a wheel that is installed outside the checkout."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from importlib.metadata import PathDistribution, distribution
+
+import pytest
+import urllib3
+from click.testing import CliRunner
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from piezowatch.commands import main
+from tests.deploy.installing import install
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    install(folder)
+    return folder
+
+
+def start(root, scratch, *arguments):
+    command = [root / "opt/piezowatch/current/bin/piezowatch", "demo", *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, cwd=scratch, env=os.environ | {"TMPDIR": str(scratch)}, **pipes)
+
+
+def test_damage_grows_alarms_fire_and_ctrl_c_leaves_nothing(root, tmp_path):
+    story = {
+        ("damage_warning", "drain"),
+        ("damage_critical", "drain"),
+        ("unexplained_change", "joint"),
+        ("sensor_fault", "ramp"),
+        ("silent", "parapet"),
+    }
+    with ExitStack() as stack:
+        with suppress(OSError):  # the page's usual port is taken, by us if by nobody else
+            stack.enter_context(socket.create_server(("127.0.0.1", 9480)))
+        demo = stack.enter_context(start(root, tmp_path, "--seconds", "40"))
+        stack.callback(demo.kill)
+        output, raised = "", set()
+        for line in demo.stdout:
+            output += line
+            raised = set(re.findall(r"ALARM (\w+) raised on (\w+)", output))
+            if raised >= story:
+                break
+        assert raised == story, output
+        porosities = [float(figure) for figure in re.findall(r"°C  drain: ([\d.]+) %", output)]
+        assert porosities[0] < 20 < 40 < porosities[-1]
+        page = re.search(r"http://127\.0\.0\.1:(\d+)", output)
+        assert page[1] != "9480"
+        assert "Under a leaking drain" in urllib3.request("GET", page[0]).data.decode()
+        demo.send_signal(signal.SIGINT)
+        assert (demo.communicate(timeout=60)[1], demo.returncode) == ("", 0)
+    assert not list(tmp_path.iterdir())
+
+
+def test_it_ends_by_itself(root, tmp_path):
+    with start(root, tmp_path, "--seconds", "0.5") as demo:
+        output, errors = demo.communicate(timeout=120)
+    assert (errors, demo.returncode) == ("", 0)
+    assert re.search(r"^midspan +0\.0 %.* Sound$", output, re.MULTILINE), output
+
+
+def test_the_demo_pulls_in_none_of_the_labs_libraries(root):
+    (installed,) = root.glob("opt/piezowatch/current/lib/*/site-packages/piezowatch-*.dist-info")
+    needed, waiting = set(), [(PathDistribution(installed), {"demo"})]
+    while waiting:
+        package, extras = waiting.pop()
+        for need in map(Requirement, package.requires or ()):
+            wanted = not need.marker or any(need.marker.evaluate({"extra": extra}) for extra in extras | {""})
+            if wanted and (name := canonicalize_name(need.name)) not in needed:
+                needed.add(name)
+                waiting.append((distribution(name), need.extras))
+    assert {"amqtt", "ai-edge-litert", "numpy"} <= needed
+    assert not [name for name in needed if re.match("tensorflow|keras|scikit-fem|meshio|distributed", name)]
+
+
+def test_without_its_extra_it_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "amqtt", None)
+    done = CliRunner().invoke(main, ["demo"])
+    (line,) = done.output.splitlines()
+    assert done.exit_code == 1 and "[demo]" in line

@@ -1,0 +1,209 @@
+"""Grafana's files, held to the rules of its provisioning, and their queries on an InfluxDB that real daemons filled."""
+
+import json
+import re
+import time
+from contextlib import ExitStack
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from piezowatch.assessment.alarm_table import Alarm
+from piezowatch.commands import main
+from piezowatch.demo import shots
+from piezowatch.service import points
+from piezowatch.service.health import Health
+from piezowatch.service.store import history, reserve
+from piezowatch.waveform.baseline import Baseline
+from tests.deploy.installing import DEPLOY
+from tests.harness.gateway import Gateway
+from tests.harness.mqtt import Peer
+from tests.harness.process import free_port, wait_for
+from tests.harness.servers import Mosquitto
+
+GRAFANA = DEPLOY / "grafana"
+FILES = {file.relative_to(GRAFANA).as_posix(): yaml.safe_load(file.read_text()) for file in GRAFANA.rglob("*.yaml")}
+DASHBOARDS = {file.stem: json.loads(file.read_text()) for file in GRAFANA.glob("dashboards/*.json")}
+(GROUP,) = FILES["alerting/rules.yaml"]["groups"]
+RULES = {rule["uid"].removeprefix("piezowatch-").replace("-", "_"): rule for rule in GROUP["rules"]}
+COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
+
+STORIES = {
+    ("pier.1", "a"): {"concrete": shots.WARNING},
+    ("pier.1", "b"): {},
+    ("pier-1", "a"): {},
+    ("deep", "a"): {"concrete": shots.CRITICAL},
+    ("cracked", "a"): {"concrete": shots.DELAMINATED},
+    ("unplugged", "a"): {"unplugged": True},
+    ("shelved", "a"): {"concrete": shots.WARNING},
+}
+FIRING = {
+    "damage_warning": {"north pier.1 a", "north deep a"},
+    "damage_critical": {"north deep a"},
+    "unexplained_change": {"north cracked a"},
+    "sensor_fault": {"north unplugged a"},
+    "silent": {"north mute a"},
+    "gateway_silent": {"west"},
+    "gateway_blind": {"east"},
+    "gateway_trouble": {"south"},
+}
+
+
+def test_the_files_provision():
+    assert all(content["apiVersion"] == 1 and "policies" not in content for content in FILES.values())
+    for version in (1, 2, 3):
+        (source,) = FILES[f"datasources/influxdb-{version}.yaml"]["datasources"]
+        assert (source["uid"], source["type"], source["jsonData"]["dbName"]) == ("piezowatch", "influxdb", "piezowatch")
+        assert all("$" in secret for secret in source["secureJsonData"].values())
+    grafana = COMPOSE["services"]["grafana"]
+    for name, content in FILES.items():
+        # Grafana fills in each $NAME from its environment, except in a rule's query.
+        named = set(re.findall(r"\$\{?(\w+)", json.dumps(content))) - ({"timeFilter"} if "groups" in content else set())
+        assert named <= grafana["environment"].keys(), name
+    mounts = dict(volume.split(":")[:2] for volume in grafana["volumes"] if volume.startswith("."))
+    assert all((DEPLOY / source).exists() for source in mounts)
+    assert FILES["provider.yaml"]["providers"][0]["options"]["path"] == mounts["./grafana/dashboards"]
+    wanted = set(re.findall(r"\$\{(\w+)", json.dumps(COMPOSE)))
+    assert wanted == set(re.findall(r"^(\w+)=", (DEPLOY / "env.example").read_text(), re.MULTILINE))
+
+
+def test_each_rule_is_a_query_a_reduction_and_a_threshold():
+    assert GROUP["name"] and GROUP["folder"] and re.fullmatch(r"\d+m|\d+0s", GROUP["interval"])
+    assert len({rule["title"] for rule in RULES.values()}) == len(GROUP["rules"])
+    assert RULES.keys() == FIRING.keys() >= set(Alarm)
+    (contact,) = FILES["alerting/contact-point.yaml"]["contactPoints"]
+    for rule in RULES.values():
+        query, reduction, threshold = rule["data"]
+        assert re.fullmatch(r"[\w-]{1,40}", rule["uid"]) and re.fullmatch(r"\d+[sm]", rule["for"])
+        assert {rule["noDataState"], rule["execErrState"]} <= {"KeepLast", "NoData", "Error"}
+        assert query["datasourceUid"] == "piezowatch" and query["model"]["rawQuery"] is True
+        assert 72 * 3600 > query["relativeTimeRange"]["from"] > query["relativeTimeRange"]["to"] == 0
+        assert re.findall(r"\$\w+", query["model"]["query"]) == ["$timeFilter"]
+        assert reduction["datasourceUid"] == threshold["datasourceUid"] == "__expr__"
+        assert [reduction["model"][key] for key in ("type", "reducer", "expression")] == [
+            "reduce",
+            "last",
+            query["refId"],
+        ]
+        assert [threshold["model"][key] for key in ("type", "expression")] == ["threshold", reduction["refId"]]
+        assert rule["condition"] == threshold["refId"]
+        assert rule["notification_settings"]["receiver"] == contact["name"]
+        for label in re.findall(r"\.Labels\.(\w+)", rule["annotations"]["summary"]):
+            assert f'"{label}"' in query["model"]["query"].partition("GROUP BY")[2]
+
+
+def test_dashboards_name_the_data_source_and_no_panels_overlap():
+    assert {board["uid"] for board in DASHBOARDS.values()} == {f"piezowatch-{n}" for n in ("fleet", "path", "gateway")}
+    for board in DASHBOARDS.values():
+        assert "${DS_" not in json.dumps(board)
+        for part in (*board["panels"], *board["templating"]["list"], *board["annotations"]["list"]):
+            assert part["datasource"] == {"type": "influxdb", "uid": "piezowatch"}
+        assert len({panel["id"] for panel in board["panels"]}) == len(board["panels"])
+        places = [panel["gridPos"] for panel in board["panels"]]
+        cells = [(p["x"] + x, p["y"] + y) for p in places for x in range(p["w"]) for y in range(p["h"])]
+        assert len(cells) == len(set(cells)) and max(cells)[0] < 24
+
+
+@pytest.fixture(scope="module")
+def filled(influxdb, tmp_path_factory):
+    """North has every alarm. South has the same names, sound, and bad settings. East has no broker. West has gone."""
+    folder, database = tmp_path_factory.mktemp("grafana"), influxdb.new_database()
+    with ExitStack() as stack:
+        broker = stack.enter_context(Mosquitto(folder / "broker"))
+        shared = {"mqtt": broker.settings(), "influxdb": database.settings(), "heartbeat_s": 0.2}
+        mute = [{"node": "mute", "alarms": {"interval_s": 0.1}}]
+        north = Gateway(folder / "north", site="north", paths=mute, **shared)
+        south = Gateway(folder / "south", site="south", **shared)
+        east = Gateway(folder / "east", site="east", **shared | {"mqtt": {"port": free_port()}})
+        with reserve.editing(north.state_dir) as db:
+            for node, path in STORIES:
+                history.add_baseline(db, node, path, Baseline((shots.shot(node, path, boot=0),)), 0)
+            history.add_change(db, history.Change(time_ns=time.time_ns(), kind="model", after="deck-2"))
+        for daemon in (north, south, east):
+            stack.callback(daemon.kill)
+            daemon.start(wait=False)
+        for daemon in (north, south):
+            daemon.wait_health(ok=True)
+            with Peer(broker, daemon.settings["site"]) as peer:
+                stories = STORIES if daemon is north else {key: {} for key in STORIES}
+                peer.send(shots.shot(*key, seq=seq, **story) for key, story in stories.items() for seq in range(4))
+            daemon.wait_health(frames=4 * len(STORIES), backlog=0)
+        for words in ("acknowledge deep", "shelve shelved damage_warning --for 1h"):
+            arguments = ["alarms", *words.split(), "--why", "<b>seen</b>", "--config", str(north.config)]
+            assert CliRunner().invoke(main, arguments).exit_code == 0
+        south.reload(no_such_key=1)
+        for where in (
+            "alarm_state WHERE state = 'shelved'",
+            "alarm_state WHERE state = 'raised' AND alarm = 'silent'",
+            "alarm_event WHERE state = 'shelved'",
+            "gateway WHERE reload_failed = 1",
+            "gateway WHERE site = 'east'",
+        ):
+            wait_for(lambda where=where: database.query(f"SELECT * FROM {where} LIMIT 1"))
+    # The server stamps heartbeats, so those of the past are written here, by the daemon's own code.
+    west = Health(ok=True, site="west", model="m", started_ns=0, subscribed=True, storing=True, influxdb="ok")
+    lines = "\n".join(f"{points.gateway(west)} {time.time_ns() - minutes * 60 * 10**9}" for minutes in range(16, 60))
+    assert influxdb.http.request("POST", f"{influxdb.url}/write?db={database.name}", body=lines).status == 204
+    return database
+
+
+def ask(database, query, span_s=3600, later_s=1, **variables):
+    """Fills in what Grafana would."""
+    end_ms = round((time.time() + later_s) * 1000)
+    query = query.replace("$timeFilter", f"time >= {end_ms - span_s * 1000}ms and time <= {end_ms}ms")
+    query = query.replace("$__interval", "1s")
+    for name, value in variables.items():
+        query = query.replace(f"/^${name}$/", f"/^{re.escape(value)}$/")
+    assert not re.search(r"\$\w", query)
+    return database.query(query)
+
+
+def firing(database, rule, later_s=1):
+    query, _, threshold = rule["data"]
+    latest = {}
+    for row in ask(database, query["model"]["query"], query["relativeTimeRange"]["from"], later_s):
+        (value,) = (value for key, value in row.items() if key not in ("site", "node", "path", "time"))
+        latest[" ".join(row[tag] for tag in ("site", "node", "path") if tag in row)] = value
+    (condition,) = threshold["model"]["conditions"]
+    sign, (limit,) = {"gt": 1, "lt": -1}[condition["evaluator"]["type"]], condition["evaluator"]["params"]
+    return {labels for labels, value in latest.items() if sign * (value - limit) > 0}
+
+
+def test_each_rule_fires_for_the_right_paths_only(filled):
+    assert {name: firing(filled, rule) for name, rule in RULES.items()} == FIRING
+
+
+def test_alerts_outlast_their_gateway(filled):
+    two_days_on = {name: firing(filled, rule, later_s=2 * 86400) for name, rule in RULES.items()}
+    assert two_days_on == FIRING | {"gateway_silent": {"north", "south", "east", "west"}}
+
+
+def test_every_query_of_every_dashboard_fills_its_columns(filled):
+    chosen = {"site": "north", "node": "pier.1", "path": "a"}
+    answers = {}
+    for name, board in DASHBOARDS.items():
+        for variable in board["templating"]["list"]:
+            assert chosen[variable["name"]] in {row["value"] for row in ask(filled, variable["query"], **chosen)}
+        parts = {panel["title"]: panel["targets"] for panel in board["panels"]}
+        parts |= {note["name"]: [note["target"]] for note in board["annotations"]["list"]}
+        for title, targets in parts.items():
+            assert all(target["rawQuery"] is True for target in targets)
+            # A difference needs two intervals, which only the gateway with a past is sure to have.
+            variables = {"site": "west"} if name == "gateway" else chosen
+            found = [ask(filled, target["query"], **variables) for target in targets]
+            assert all(found), title
+            answers[name, title] = rows = [row for part in found for row in part]
+            empty = {key for row in rows for key in row} - {k for row in rows for k, v in row.items() if v is not None}
+            assert empty <= {"who"}, title
+        for panel in board["panels"]:
+            columns = {key for row in answers[name, panel["title"]] for key in row} | {"Time"}
+            assert {override["matcher"]["options"] for override in panel["fieldConfig"]["overrides"]} <= columns
+
+    trend = {key: value for row in answers["path", "Porosity"] for key, value in row.items()}
+    assert trend["low"] < trend["estimate"] < trend["high"]
+    assert (trend["estimate"], trend["warning"], trend["critical"]) == (pytest.approx(28, abs=3), 20, 40)
+    assert [(row["alarm"], row["state"]) for row in answers["path", "Alarms"]] == [("damage_warning", "raised")]
+    open_alarms = {(row["node"], row["state"]) for row in answers["fleet", "Open alarms"]}
+    raised = {(node, "raised") for node in ("pier.1", "cracked", "unplugged", "mute")}
+    assert open_alarms == raised | {("deep", "acknowledged"), ("shelved", "shelved")}

@@ -1,0 +1,156 @@
+"""deploy/install.sh under a scratch root, the unit that it installs, and the set-up of InfluxDB."""
+
+import hashlib
+import os
+import re
+import shlex
+import subprocess
+import sys
+import zipfile
+
+import pytest
+import urllib3
+
+from piezowatch.demo import shots
+from piezowatch.waveform.files import write_frames
+from tests.deploy.installing import CHECKOUT, DEPLOY, ShippedBroker, add_user, build_wheel, installer
+from tests.harness.gateway import Gateway
+from tests.harness.process import program
+from tests.harness.servers import InfluxDB
+
+UNIT = CHECKOUT / "systemd/piezowatch.service"
+SECRETS = {"INFLUXDB_ADMIN_PASSWORD": "it's \\ secret", "INFLUXDB_READER_SECRET": "reader"}
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    return build_wheel(tmp_path_factory.mktemp("wheels"))
+
+
+def altered(wheel, folder, name, content):
+    """A folder with another release: the same wheel, but for one file."""
+    folder.mkdir()
+    with zipfile.ZipFile(wheel) as old, zipfile.ZipFile(folder / wheel.name, "w") as new:
+        for member in old.namelist():
+            new.writestr(member, content if member == name else old.read(member))
+    return folder
+
+
+def contents(*folders):
+    files = [file for folder in folders for file in folder.rglob("*") if file.is_file()]
+    return {file: (hashlib.sha256(file.read_bytes()).digest(), file.stat().st_mode) for file in files}
+
+
+def set_up_influxdb(url, *arguments, **secrets):
+    command = [sys.executable, DEPLOY / "influxdb/set_up.py", "--url", url, *arguments]
+    return subprocess.run(command, env=os.environ | SECRETS | secrets, capture_output=True, text=True)
+
+
+def test_the_unit_is_hardened():
+    command = [program("systemd-analyze"), "security", "--offline=true", "--threshold=20", UNIT]
+    verdict = subprocess.run(command, capture_output=True, text=True)
+    assert verdict.returncode == 0, verdict.stdout + verdict.stderr
+    lines = set(UNIT.read_text().splitlines())
+    assert {"Type=notify", "User=piezowatch", "StartLimitIntervalSec=0", "ExecReload=/bin/kill -HUP $MAINPID"} <= lines
+    assert not [line for line in lines if line.startswith("After=") and "time-sync" in line]
+
+
+def test_install_again_upgrade_and_remove_leave_the_users_files_alone(tmp_path, wheel):
+    root = tmp_path / "root"
+    current, command = root / "opt/piezowatch/current", root / "usr/local/bin/piezowatch"
+    installer(root, "install", "--broker", "--wheels", wheel.parent)
+    first = current.resolve()
+    assert (root / "etc/piezowatch/credentials").stat().st_mode & 0o077 == 0
+    unit = root / "etc/systemd/system/piezowatch.service"
+    verdict = subprocess.run([program("systemd-analyze"), "verify", unit], capture_output=True, text=True)
+    assert "piezowatch" not in verdict.stdout + verdict.stderr
+
+    for edited in ("piezowatch/piezowatch.yaml", "mosquitto/conf.d/piezowatch.conf", "mosquitto/piezowatch.acl"):
+        with (root / "etc" / edited).open("a") as file:
+            file.write("# mine\n")
+    add_user(root, "n1", "secret")
+    (root / "var/lib/piezowatch/store.db").write_text("ten years")
+    theirs = root / "etc/piezowatch", root / "etc/mosquitto", root / "var"
+    before, made_ns = contents(*theirs), (first / "pyvenv.cfg").stat().st_mtime_ns
+
+    installer(root, "install", "--broker", "--site", "other", "--wheels", wheel.parent)
+    assert (current.resolve(), (first / "pyvenv.cfg").stat().st_mtime_ns) == (first, made_ns)
+
+    broken = altered(wheel, tmp_path / "broken", "piezowatch/bundles/deck/model.tflite", b"")
+    assert "nothing was replaced" in installer(root, "install", "--wheels", broken, check=False).stderr
+    assert list(first.parent.iterdir()) == [first] == [current.resolve()]
+
+    newer = altered(wheel, tmp_path / "newer", "piezowatch/__init__.py", b"print('newer')")
+    installer(root, "install", "--wheels", newer)
+    assert subprocess.check_output([command, "--version"], text=True).startswith("newer\n")
+
+    for _ in range(2):
+        installer(root, "remove")
+    assert not (current.parent.exists() or command.exists() or unit.exists())
+    assert contents(*theirs) == before
+
+
+def test_the_installer_names_what_is_wrong(tmp_path):
+    for arguments, cause in (
+        (["install", "--wheels", tmp_path], "exactly one piezowatch-*.whl"),
+        (["install", "--site", "a b"], "a name is"),
+        (["instal"], "unknown argument"),
+    ):
+        done = installer(tmp_path / "root", *arguments, check=False)
+        assert done.returncode and cause in done.stderr
+    assert not (tmp_path / "root").exists()
+
+
+def test_from_a_bare_root_to_an_alarm_in_influxdb(tmp_path, wheel):
+    """The steps of docs/install.md. The unit's own command line stands in for systemd."""
+    root = tmp_path / "root"
+    installer(root, "install", "--site", "bridge-7", "--broker", "--wheels", wheel.parent)
+    config, unit = root / "etc/piezowatch/piezowatch.yaml", (root / "etc/systemd/system/piezowatch.service").read_text()
+
+    def piezowatch(*arguments):
+        done = subprocess.run([root / "usr/local/bin/piezowatch", *arguments], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    with ShippedBroker(root) as broker, InfluxDB(tmp_path / "influxdb", password="admin") as influxdb:
+        password = set_up_influxdb(influxdb.url, "bridge-7", INFLUXDB_ADMIN_PASSWORD="admin").stdout
+        (root / "etc/piezowatch/credentials/influxdb-secret").write_text(password)
+        daemon = Gateway(tmp_path / "daemon")
+        text = re.sub(
+            r"^#(?=influxdb:|  (url|version|database|username|password_file):)", "", config.read_text(), flags=re.M
+        )
+        for was, now in (("1884", broker.gateway_port), ("9480", daemon.port), ("8086", influxdb.port)):
+            text = re.sub(rf"(:|port: ){was}$", rf"\g<1>{now}", text, flags=re.M)
+        config.write_text(text)
+        for name, source in re.findall(r"^LoadCredential=(.+?):(.+)", unit, re.M):
+            (daemon.folder / name).symlink_to(source)
+        daemon.environment = {"CREDENTIALS_DIRECTORY": str(daemon.folder)}
+        daemon.command = lambda: shlex.split(re.search(r"^ExecStart=(.+)", unit, re.M)[1])
+        with daemon:
+            piezowatch("check")
+            write_frames(tmp_path / "drill.jsonl", [shots.shot("drill", seq=n, unplugged=True) for n in range(3)])
+            piezowatch("publish", tmp_path / "drill.jsonl")
+            daemon.wait_health(frames=3, backlog=0)
+            assert "sensor_fault" in piezowatch("alarms")
+        (event,) = influxdb.query("SELECT * FROM alarm_event", "piezowatch")
+        assert (event["site"], event["node"], event["alarm"]) == ("bridge-7", "drill", "sensor_fault")
+
+
+def test_influxdb_gets_a_reader_and_a_writer_for_each_site(tmp_path):
+    server = InfluxDB(tmp_path, password="unused")
+    try:
+        server.start()
+
+        def status(user, password, path, body=None):
+            headers = urllib3.make_headers(basic_auth=f"{user}:{password}")
+            return urllib3.request("POST", f"{server.url}/{path}&db=piezowatch", body=body, headers=headers).status
+
+        old, new = (set_up_influxdb(server.url, "bridge-7").stdout.strip() for _ in range(2))
+        write, read = ("write?precision=ns", "m x=1"), ("query?q=SELECT+*+FROM+m",)
+        assert [status("gateway-bridge-7", new, *request) for request in (write, read)] == [204, 403]
+        assert [status("grafana", "reader", *request) for request in (write, read)] == [403, 200]
+        assert status("gateway-bridge-7", old, *write) == 401
+        assert "check INFLUXDB_ADMIN_PASSWORD" in set_up_influxdb(server.url, INFLUXDB_ADMIN_PASSWORD="wrong").stderr
+        assert new not in server.log()
+    finally:
+        server.kill()
