@@ -1,1 +1,6 @@
 """The lab: sweeps, field conditions, networks, export and evaluation."""
+
+import os
+
+# TensorFlow reads this when it is first imported, and otherwise fills the terminal with notes on the processor.
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
