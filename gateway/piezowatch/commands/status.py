@@ -9,7 +9,7 @@ import msgspec
 from piezowatch.commands._options import config_option, json_option
 from piezowatch.service.settings import load_settings
 from piezowatch.service.store import database
-from piezowatch.service.web.overview import standings, summaries
+from piezowatch.service.web.overview import current
 from piezowatch.site import status
 from piezowatch.site.places import paths_at
 
@@ -30,7 +30,7 @@ def command(places: tuple[str, ...], everything: bool, config: Path, as_json: bo
     health = status.ask_daemon(settings)
     with database.reading(settings.state_dir) as db:
         chosen = paths_at(db, places)
-        paths = [each for each in summaries(db, settings, standings(db)) if (each.node, each.path) in chosen]
+        paths = [each for each in current(db, settings, now_ns) if (each.node, each.path) in chosen]
     if as_json:
         rows = [msgspec.structs.asdict(each) | {"stale": each.stale} for each in paths]
         click.echo(msgspec.json.Encoder().encode_lines([{"gateway": health}, *rows]), nl=False)

@@ -76,6 +76,8 @@ def restore(settings: Settings, file: Path, overwrite: bool, now_ns: int, who: s
         scratch = Path(name)
         try:
             label = _unpack(file, settings.site, scratch)
+            if not (scratch / STORE).stat().st_size:  # SQLite would take it for a new database
+                raise InputError("its store is empty")
             with closing(database.open_file(scratch / STORE)) as db:
                 _check(db)
             bundles = {folder: load_bundle(folder) for folder in scratch.glob(f"{FOLDER}/*")}

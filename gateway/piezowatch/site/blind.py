@@ -37,12 +37,13 @@ class Period:
 
 @dataclass(frozen=True)
 class Coverage:
-    """How a path was watched. A pause is blind from `limit_ns` on."""
+    """A pause is blind from `limit_ns` on. `overdue` means that at the end no frame had come for that long."""
 
     frames: int
     span_ns: int
     limit_ns: int
     periods: Sequence[Period]
+    overdue: bool
 
     @property
     def blind_ns(self) -> int:
@@ -76,7 +77,8 @@ def coverage(frames: NDArray[np.void], start_ns: int, end_ns: int, rules: Rules,
         else:
             cause = Cause.GATEWAY if 2 * np.diff(down.clip(start, end)).sum() > end - start else Cause.NO_FRAMES
         periods.append(Period(start, end, cause))
-    return Coverage(times.size, max(0, end_ns - start_ns), limit_ns, periods)
+    overdue = not times.size or end_ns - int(times[-1]) > limit_ns
+    return Coverage(times.size, max(0, end_ns - start_ns), limit_ns, periods, overdue)
 
 
 def _usual_pause_s(times: NDArray[np.int64]) -> float:

@@ -17,7 +17,7 @@ from piezowatch.service.store.database import number
 from piezowatch.service.store.history import Change
 from piezowatch.service.web import charts, journal, svg
 from piezowatch.service.web.journal import Episode
-from piezowatch.service.web.overview import PathSummary, Standing, standings, summaries
+from piezowatch.service.web.overview import OF_ALARM, RANK, PathSummary, Standing, standings, summaries
 from piezowatch.service.web.rendering import environment
 from piezowatch.service.web.trend import extent, trend
 from piezowatch.site import blind, model_card
@@ -55,15 +55,18 @@ def render(
         for change in journal.changes(db)
         if since <= change.time_ns < end_ns and (change.node is None or (change.node, change.path) in paths)
     ]
-    down = blind.downtime(db)
-    watched = []
-    for summary in summaries(db, models.settings, _standings_at(db, episodes, end_ns), end_ns):
-        if summary.id in ids and firsts.get(summary.id, 0) < end_ns:
-            begin = max(start_ns, firsts.get(summary.id, 0))
-            stop = min([end_ns, *(each.since_ns for each in summary.alarms if each.state is State.RETIRED)])
-            frames = blind.frames_of(db, summary.id, begin, stop)
-            coverage = blind.coverage(frames, begin, stop, models.rules(summary.node, summary.path), down)
-            watched.append(Watched(summary, coverage, _first_reading(db, summary.id, begin, stop)))
+    alarms, down, coverages = _standings_at(db, episodes, end_ns), blind.downtime(db), {}
+    for key, path_id in paths.items():
+        if (begin := max(start_ns, firsts.get(path_id, 0))) < end_ns:
+            stop = min([end_ns, *(each.since_ns for each in alarms[path_id] if each.state is State.RETIRED)])
+            frames = blind.frames_of(db, path_id, begin, stop)
+            coverages[path_id] = blind.coverage(frames, begin, stop, models.rules(*key), down)
+    overdue = {path_id for path_id, coverage in coverages.items() if coverage.overdue}
+    watched = [
+        Watched(summary, coverages[summary.id], _first_reading(db, summary.id, start_ns, end_ns))
+        for summary in summaries(db, models.settings, alarms, overdue, end_ns)
+        if summary.id in coverages
+    ]
 
     blind_periods = blind.together((each.summary.name, each.coverage) for each in watched)
     longest = sorted(blind_periods, key=lambda group: -group[0].length_ns)[:MOST_ROWS]
@@ -76,8 +79,8 @@ def render(
         "watched": watched,
         "site_paths": number(db, "SELECT count(*) FROM paths"),
         "counts": Counter(each.summary.condition for each in watched),
-        "episodes": sorted(episodes, key=lambda episode: not episode.open),
-        "changes": changes,
+        "episodes": sorted(episodes, key=lambda episode: RANK[OF_ALARM[episode.alarm]] if episode.open else len(RANK)),
+        "changes": list(journal.grouped(changes)),
         "blind_count": len(blind_periods),
         "blind": sorted(longest, key=lambda group: -group[0].start_ns),
         "shed": since < start_ns and number(db, "SELECT value FROM counters WHERE name = 'shed.results'"),

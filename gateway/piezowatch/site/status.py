@@ -60,9 +60,13 @@ def table_lines(summaries: Sequence[PathSummary], now_ns: int) -> Iterator[str]:
 
 def _row(summary: PathSummary, now_ns: int) -> tuple[str, str, str, str, str, str]:
     alarms = [each.alarm if each.state is State.RAISED else f"{each.alarm} ({each.state})" for each in summary.alarms]
-    state = "retired" if summary.condition is Condition.RETIRED else ", ".join(alarms) or summary.status or "no frame"
+    state = ", ".join(filter(None, (*alarms, summary.remark)))
     reading, values = summary.reading, ["-", "-"]
-    notes = [summary.label, summary.reason, None if summary.commissioned else "not commissioned"]
+    notes = [
+        summary.label,
+        None if summary.overdue else summary.reason,
+        None if summary.commissioned else "not commissioned",
+    ]
     if reading and summary.stale:
         was = wording.damage(reading.porosity_pct, reading.depth_mm)
         notes.append(f"last reading {wording.day(reading.time_ns)}: {was}")

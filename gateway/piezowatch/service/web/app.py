@@ -45,7 +45,8 @@ def create_app(models: Callable[[], Models], health: Callable[[], Health]) -> Fl
     @app.get("/")
     def overview() -> Response:
         condition, search = request.args.get("show", ""), request.args.get("q", "")[:200]
-        return page("overview", lambda db: pages.overview(db, models(), condition, search, _number("page") or 1))
+        number = _number("page") or 1
+        return page("overview", lambda db: pages.overview(db, models(), condition, search, number, time.time_ns()))
 
     @app.get("/path")  # the name is a parameter, since `..` is a valid node but no valid part of an address
     def path() -> Response:

@@ -45,11 +45,13 @@ def context_charts(trend: Trend) -> list[Chart]:
     charts = []
     for name, title, scale, shown in (
         ("temperature_c", "Temperature, °C", 1, (10, 20)),
-        ("coupling", "Sensor's sensitivity, % of that at commissioning", 100, (0, 100)),
+        ("coupling", "Sensitivity, % of the baseline's", 100, (0, 110)),
     ):
         times, values = _broken(trend, name)
         if np.isfinite(values := scale * values).any():
-            y = svg.number_axis(np.nanmin(values, initial=shown[0]), np.nanmax(values, initial=shown[1]), most=4)
+            y = svg.number_axis(
+                np.nanmin(values, initial=shown[0]), np.nanmax(values, initial=shown[1]), widen=scale == 1, most=5
+            )
             charts.append(Chart(title, x, y, [svg.line("context", x, y, times, values)]))
     return charts
 
@@ -69,7 +71,7 @@ def waveform_chart(frame: Frame, baseline: Frame | None, needs: SignalNeeds) -> 
     gate_us = 1e6 * needs.gate_s
     peak = max(float(np.abs(volts[when >= gate_us]).max(initial=0)) for when, volts in traces.values())
     unit, scale = ("mV", 1000) if peak < 1 else ("V", 1)
-    x = svg.number_axis(times.min(initial=0), times.max(initial=0), widen=False)
+    x = svg.number_axis(times.min(initial=0), times.max(initial=0), widen=False, most=7)
     y = svg.number_axis(-peak * scale, peak * scale, most=7)
     shapes = [svg.spans("shade blind", x, [x.low], [gate_us])] if gate_index(frame, needs.gate_s) else []
     for style, (when, volts) in traces.items():

@@ -1,9 +1,14 @@
 """What happened at a site: each alarm from its rise to its end with what was done about it, and the changes made."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from sqlite3 import Connection
 
+from msgspec.structs import replace
+
 from piezowatch.assessment.alarm_table import Alarm, State
+from piezowatch.assessment.alarms import PathKey
 from piezowatch.service.store.history import Change
 from piezowatch.service.web.overview import FOREVER_NS, Standing
 
@@ -69,11 +74,17 @@ def episodes(db: Connection, path_id: int | None = None, until_ns: int = FOREVER
     return sorted(found, key=lambda episode: -episode.steps[0].time_ns)
 
 
-def changes(db: Connection, only: tuple[str, str] | None = None, most: int = -1) -> list[Change]:
+def changes(db: Connection, only: PathKey | None = None) -> Iterator[Change]:
     """Newest first. For one path, its own and the whole site's."""
     rows = db.execute(
         f"""SELECT {", ".join(Change.__struct_fields__)} FROM changes
-        {"WHERE node IS NULL OR (node = ? AND path = ?)" if only else ""} ORDER BY time_ns DESC, id DESC LIMIT ?""",
-        (*(only or ()), most),
+        {"WHERE node IS NULL OR (node = ? AND path = ?)" if only else ""} ORDER BY time_ns DESC, after, node, path""",
+        only or (),
     )
-    return [Change(**dict(zip(Change.__struct_fields__, row, strict=True))) for row in rows]
+    return (Change(**dict(zip(Change.__struct_fields__, row, strict=True))) for row in rows)
+
+
+def grouped(changes: Iterable[Change]) -> Iterator[tuple[Change, list[str]]]:
+    """What one command did alike to many paths is told once, with their names. A change to the site has none."""
+    for change, alike in groupby(changes, lambda change: replace(change, node=change.node and "", path=None)):
+        yield change, [f"{each.node}/{each.path}" for each in alike if each.node]

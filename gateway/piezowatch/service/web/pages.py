@@ -1,6 +1,7 @@
 """What each page shows, read from one snapshot of the store."""
 
 from collections import Counter
+from itertools import islice
 from sqlite3 import Connection
 from typing import Any
 
@@ -11,7 +12,7 @@ from piezowatch.service.clock import DAY_NS
 from piezowatch.service.models import Models
 from piezowatch.service.store import history, results
 from piezowatch.service.web import charts, journal
-from piezowatch.service.web.overview import PathSummary, standings, summaries
+from piezowatch.service.web.overview import PathSummary, current
 from piezowatch.service.web.trend import extent, sampled_depths, trend
 from piezowatch.waveform.codec import decode
 
@@ -23,8 +24,8 @@ PERIODS_DAYS = {"day": 1, "week": 7, "month": 31, "year": 366, "all": None}
 Context = dict[str, Any]
 
 
-def overview(db: Connection, models: Models, condition: str, search: str, page: int) -> Context:
-    everything = summaries(db, models.settings, standings(db))
+def overview(db: Connection, models: Models, condition: str, search: str, page: int, now_ns: int) -> Context:
+    everything = current(db, models.settings, now_ns)
     words = search.casefold().split()
     chosen = [
         summary
@@ -38,7 +39,9 @@ def overview(db: Connection, models: Models, condition: str, search: str, page: 
     sparklines = {}
     for summary in shown:
         if times := extent(db, summary.id):
-            depths = sampled_depths(db, summary.id, max(times[0], times[1] - 366 * DAY_NS), times[1])
+            first_ns, last_ns = times
+            end_ns = max(now_ns, last_ns) if summary.overdue else last_ns
+            depths = sampled_depths(db, summary.id, max(first_ns, end_ns - 366 * DAY_NS), end_ns, last_ns)
             sparklines[summary.id] = charts.sparkline(depths, models.rules(summary.node, summary.path))
     return {
         "counts": Counter(summary.condition for summary in everything),
@@ -56,12 +59,15 @@ def overview(db: Connection, models: Models, condition: str, search: str, page: 
 def path(db: Connection, models: Models, name: str, period: str, event_id: int | None, now_ns: int) -> Context:
     node, _, letter = name.partition("/")
     key = node, letter
-    found = summaries(db, models.settings, standings(db), only=key)
+    found = current(db, models.settings, now_ns, key)
     if not found or period not in PERIODS_DAYS:
         raise NotFound("There is no such path or period at this site.")
     (summary,) = found
     rules = models.rules(*key)
-    episodes, changes = journal.episodes(db, summary.id, most=MOST_EVENTS), journal.changes(db, key, MOST_CHANGES)
+    episodes, changes = (
+        journal.episodes(db, summary.id, most=MOST_EVENTS),
+        list(islice(journal.changes(db, key), MOST_CHANGES)),
+    )
     first_ns, last_ns = extent(db, summary.id) or (now_ns, now_ns)
     days, end_ns = PERIODS_DAYS[period], max(now_ns, last_ns + 1)
     course = trend(db, summary.id, end_ns - days * DAY_NS if days else min(first_ns, end_ns - 30 * SECOND_NS), end_ns)
@@ -76,7 +82,7 @@ def path(db: Connection, models: Models, name: str, period: str, event_id: int |
         "context": charts.context_charts(course),
         "shot": _shot(db, models, summary, event_id),
         "episodes": episodes,
-        "changes": changes,
+        "changes": list(journal.grouped(changes)),
     }
 
 
@@ -115,7 +121,7 @@ def alarms(db: Connection) -> Context:
 def gateway(db: Connection, models: Models) -> Context:
     rejected = db.execute("SELECT time_ns, topic, cause, detail FROM rejected ORDER BY id DESC LIMIT 10")
     return {
-        "changes": journal.changes(db, most=MOST_CHANGES),
+        "changes": list(islice(journal.grouped(journal.changes(db)), MOST_CHANGES)),
         "rejected": rejected.fetchall(),
         "own_models": Counter(bundle.id for bundle in models.by_path.values()),
     }

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from piezowatch.assessment.alarms import SECOND_NS
 from piezowatch.service.web.overview import Reading
 
+SKETCH_POINTS = 24
 MEANS = (*Reading.__struct_fields__[1:], "temperature_c", "coupling")
 COLUMNS = ("frames", "readings", "unexplained", "time_s", *MEANS)
 _SLICE = f"""SELECT count(*), count(depth_mm), total(status = 'unexplained'), avg(time_ns) / 1e9,
@@ -49,8 +50,8 @@ def extent(db: Connection, path_id: int) -> tuple[int, int] | None:
     return None if first is None else (first, last)
 
 
-def sampled_depths(db: Connection, path_id: int, start_ns: int, end_ns: int, count: int = 24) -> NDArray[np.float64]:
-    """The depth in the last result before each of `count` evenly spaced times: a sketch, at a look-up a point."""
-    last = "SELECT depth_mm FROM results WHERE path_id = ? AND time_ns <= ? ORDER BY time_ns DESC LIMIT 1"
-    times = (start_ns + (end_ns - start_ns) * n // (count - 1) for n in range(count))
-    return np.array([(db.execute(last, (path_id, time_ns)).fetchone() or (None,))[0] for time_ns in times], float)
+def sampled_depths(db: Connection, path_id: int, start_ns: int, end_ns: int, last_ns: int) -> NDArray[np.float64]:
+    """A sketch at a look-up a point: the depth at evenly spaced times, and NaN after the last result."""
+    query = "SELECT depth_mm FROM results WHERE path_id = ? AND time_ns <= ? ORDER BY time_ns DESC LIMIT 1"
+    times = (start_ns + (end_ns - start_ns) * n // (SKETCH_POINTS - 1) for n in range(SKETCH_POINTS))
+    return np.array([db.execute(query, (path_id, t)).fetchone()[0] if t <= last_ns else None for t in times], float)

@@ -14,6 +14,8 @@ TERMS = {
     "damaged": "Decay",
     "unexplained": "Unexplained",
     "bad_signal": "Bad signal",
+    "overdue": "No recent frame",
+    "no_frame": "No frame yet",
 }
 
 # The stylesheet's colour for each of them.
@@ -27,6 +29,8 @@ TONES = {
     "damaged": "decay",
     "unexplained": "unexplained",
     "bad_signal": "blind",
+    "overdue": "blind",
+    "no_frame": "blind",
 }
 
 

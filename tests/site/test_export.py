@@ -1,0 +1,59 @@
+import csv
+import io
+
+import pytest
+
+from piezowatch.demo.shots import WARNING, shot
+from piezowatch.service.web.wording import utc
+from piezowatch.waveform.files import read_frames
+from tests.site.sites import HOUR
+
+
+def rows(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def test_results_are_the_stores_by_path_and_period(site):
+    start_ns = site.time_ns
+    site.send("n1", 5, concrete=WARNING)
+    site.send("n2", 2, unplugged=True)
+    everything = rows(site.run("export", "results"))
+    assert float(everything[4]["depth_mm"]) == site.last("n1")["depth_mm"]
+    assert everything[0]["time_utc"] == f"{utc(start_ns):%Y-%m-%d %H:%M:%S}"
+    assert [(row["status"], row["depth_mm"]) for row in everything[5:]] == [("bad_signal", "")] * 2
+    period = "--since", utc(start_ns + HOUR).isoformat(), "--until", utc(start_ns + 3 * HOUR).isoformat()
+    assert rows(site.run("export", "results", "--path", "n1", *period)) == everything[1:3]
+
+
+@pytest.mark.parametrize(
+    ("note", "cell"),
+    [("=cmd|' /C calc'!A0", "'=cmd|' /C calc'!A0"), ("\t@SUM(1)", "'\t@SUM(1)"), ('Brücke, "Nord"\n2', None)],
+)
+def test_a_note_stays_text(site, tmp_path, note, cell):
+    site.send("-n1", 3, concrete=WARNING)
+    site.act("-n1", "damage_warning", "acknowledge", note)
+    site.run("export", "alarms", "--out", tmp_path / "alarms.csv")
+    last = rows((tmp_path / "alarms.csv").read_text("utf-8-sig"))[-1]
+    assert (last["node"], last["note"]) == ("'-n1", cell or note)
+
+
+def test_frames_come_back_whole_and_dated(site, tmp_path):
+    sent = shot("n1", seq=7)
+    site.record([sent])
+    site.run("export", "frames", "--out", tmp_path / "frames.jsonl.gz")
+    (frame,) = read_frames(tmp_path / "frames.jsonl.gz")
+    assert (frame.samples.tolist(), frame.seq, frame.time_ns) == (sent.samples.tolist(), 7, site.last("n1")["time_ns"])
+
+
+def test_baselines_and_the_frames_behind_alarms_outlast_the_archive(site, tmp_path):
+    site.send("n1", 3)
+    site.run("commission", "n1")
+    site.send("n1", 4, concrete=WARNING)
+    site.db.execute("DELETE FROM frames")
+    file = tmp_path / "out.jsonl"
+    for what, numbers in (("baselines", [1, 2, 3]), ("alarm-frames", [6])):
+        site.run("export", what, "--out", file)
+        assert [frame.seq for frame in read_frames(file)] == numbers
+    assert "holds no frames" in site.run("export", "frames", "--out", file, ok=False)
+    assert len(list(read_frames(file))) == 1, "a failed export leaves the earlier file"
+    assert ".jsonl" in site.run("export", "frames", "--out", tmp_path / "frames.csv", ok=False)
