@@ -33,12 +33,16 @@ class Peer:
         self.client.disconnect()
         self.client.loop_stop()
 
+    def post(self, node, payload, retain=False):
+        """Without waiting."""
+        return self.client.publish(f"piezowatch/{self.site}/{node}/frame", payload, 1, retain)
+
     def publish(self, messages, retain=False):
         """Send (node, payload) pairs as frames, and wait until the broker has taken them all."""
         wait_for(lambda: self.client.is_connected())
         sent = None
         for count, (node, payload) in enumerate(messages, 1):
-            sent = self.client.publish(f"piezowatch/{self.site}/{node}/frame", payload, 1, retain)
+            sent = self.post(node, payload, retain)
             if count % 200 == 0:
                 sent.wait_for_publish(60)
         if sent is not None:

@@ -21,8 +21,6 @@ _json = msgspec.json.Encoder().encode
 
 
 class Announcer:
-    """Call it only after a transaction that succeeded, when the recorder's memory and the store agree."""
-
     def __init__(self, recorder: Recorder, drain: Drain) -> None:
         self.active: dict[PathKey, int] = {}
         self.receipts_at = 0.0

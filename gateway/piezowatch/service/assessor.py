@@ -1,10 +1,10 @@
 """Assesses a mixed batch: each frame by its path's bundle, against the baseline of its time."""
 
 import logging
+import sqlite3
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import lru_cache, partial
-from sqlite3 import Connection
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.bundle import Bundle
@@ -16,13 +16,28 @@ from piezowatch.waveform.frame import Frame
 
 log = logging.getLogger(__name__)
 
-BASELINES_IN_MEMORY = 600
+
+class _StoredBaseline(Baseline):
+    """Its frames stay on disk. A model reads them once and keeps a summary, so 10,000 paths take little memory."""
+
+    _load: Callable[[], Baseline]
+
+    def __init__(self, db: sqlite3.Connection, baseline_id: int) -> None:
+        query = "SELECT porosity_pct, depth_mm FROM baselines WHERE id = ?"
+        porosity_pct, depth_mm = db.execute(query, (baseline_id,)).fetchone()
+        object.__setattr__(self, "porosity_pct", porosity_pct)
+        object.__setattr__(self, "depth_mm", depth_mm)
+        self._load = partial(history.load_baseline, db, baseline_id)
+
+    @property
+    def frames(self) -> tuple[Frame, ...]:
+        return self._load().frames
 
 
 class Assessor:
-    def __init__(self, db: Connection) -> None:
+    def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._baseline = lru_cache(BASELINES_IN_MEMORY)(partial(history.load_baseline, db))
+        self._baseline = cache(partial(_StoredBaseline, db))
         self.read_baselines()
 
     def read_baselines(self) -> None:
@@ -51,6 +66,8 @@ def _assess_surely(bundle: Bundle, frames: list[Frame], baselines: Baselines) ->
     """A frame that trips a bug must not stop the daemon: the broker would bring it back at every start."""
     try:
         return assess(bundle, frames, baselines)
+    except sqlite3.Error:
+        raise
     except Exception:
         if len(frames) > 1:
             return [_assess_surely(bundle, [frame], baselines)[0] for frame in frames]

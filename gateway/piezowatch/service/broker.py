@@ -87,7 +87,7 @@ class Connection:
         """Blocks for the name, the connection and the TLS handshake. Then `wire` or `error` is set."""
         options: dict[str, Any] = {}
         if self._mqtt.version == "5":
-            properties = Properties(PacketTypes.CONNECT)
+            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.SessionExpiryInterval = 0 if self._trial else FOR_EVER_S
             properties.ReceiveMaximum = BATCH_FRAMES
             options = {"clean_start": self._trial, "properties": properties}

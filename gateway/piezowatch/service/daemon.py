@@ -32,6 +32,7 @@ from piezowatch.service.store.shedding import StoreFullError
 from piezowatch.service.store.uptime import Uptime, last_known_ns
 from piezowatch.service.systemd import Notifier
 from piezowatch.service.web.server import serving
+from piezowatch.service.wire import Wire
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +123,7 @@ class Daemon:
         if self._broker.maintain():
             self._retain_all = due = True
             self._announcer.heartbeat_at = 0.0
-        if due:
+        if due or (self._health.subscribed and not self._broker.connection.subscribed):
             self._tick()
         connection = self._broker.connection
         if not self._store_error:
@@ -150,9 +151,9 @@ class Daemon:
         if connection.error or (not self._store_error and (self._more_waiting or connection.inbox)):
             deadlines.append(now)
         wires = [connection.wire] if connection.wire and not connection.error else []
-        reading = [] if connection.inbox else wires
+        reading: list[socket.socket | Wire] = [self._alarm_clock, *(() if connection.inbox else wires)]
         writing = [wire for wire in wires if wire.unsent]
-        ready, _, _ = select.select([self._alarm_clock, *reading], writing, [], max(min(deadlines) - now, 0))
+        ready, _, _ = select.select(reading, writing, [], max(min(deadlines) - now, 0))
         if self._alarm_clock in ready:
             self._alarm_clock.recv(4096)
 

@@ -5,10 +5,10 @@ nothing was stored, and what is held in memory is read again from the store.
 """
 
 import logging
+import sqlite3
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from sqlite3 import Connection
 from typing import NamedTuple
 
 import msgspec
@@ -52,7 +52,7 @@ class Path(msgspec.Struct, gc=False):
 class Recorder:
     """`receipts_due` and `alarms_due` collect what there is to publish; the drain appends to `deliveries`."""
 
-    def __init__(self, settings: Settings, db: Connection, clock: Clock | None = None) -> None:
+    def __init__(self, settings: Settings, db: sqlite3.Connection, clock: Clock | None = None) -> None:
         self.settings, self.db, self.clock = settings, db, clock or Clock()
         self.models = Models(settings, db)
         self.model_error: str | None = None
@@ -64,9 +64,9 @@ class Recorder:
         self._rejects = Sampler(db)
         self._touched: set[PathKey] = set()
         self._mirrored = True
-        self._load()
+        self._load(number(db, "SELECT sum(length(payload)) FROM frames"))
 
-    def _load(self) -> None:
+    def _load(self, raw_bytes: int) -> None:
         db = self.db
         self.alarms = paths.load_alarms(db, self.models.rules)
         self.paths = {
@@ -77,12 +77,12 @@ class Recorder:
         }
         self.counters = Counters(db)
         self.outbox.count()
-        self.shedder = Shedder(db, self.settings.state_dir, self.counters, self.outbox)
+        self.shedder = Shedder(db, self.settings.state_dir, self.counters, self.outbox, raw_bytes)
         self.frames = number(db, "SELECT max(id) FROM frames")
         self.receipts_due.clear()
         self._touched.clear()
         self._data_version = self._activation = -1
-        self._unannounced, self._stale, self._configured = True, False, False
+        self._unannounced, self._configured = True, False
 
     def reconfigure(self, settings: Settings) -> None:
         """Raises `InputError`, and changes nothing, if a bundle is no good. Takes effect with the next transaction."""
@@ -184,6 +184,7 @@ class Recorder:
     def transaction(self, settle: bool = True) -> Iterator[None]:
         """`settle` also deletes what the drain has delivered. A transaction that changes nothing writes nothing."""
         deliveries = list(self.deliveries) if settle else []
+        raw_bytes = self.shedder.raw_bytes
         try:
             with transaction(self.db):
                 self._catch_up()
@@ -193,9 +194,11 @@ class Recorder:
                 self._store_paths()
                 self._announce()
                 self.counters.flush()
-        except BaseException:
-            self._stale = True
-            self.receipts_due.clear()
+        except Exception:
+            try:
+                self._load(raw_bytes)
+            except sqlite3.Error as error:
+                raise InputError(f"the store cannot be read ({error}): the next start checks it") from error
             raise
         for _ in deliveries:
             self.deliveries.popleft()
@@ -204,8 +207,6 @@ class Recorder:
             reserve.mirror(self.db, self.settings.state_dir)
 
     def _catch_up(self) -> None:
-        if self._stale:
-            self._load()
         if not self._configured:
             for key in self.settings.by_path().keys() - self.paths.keys():
                 self._add_path(key)

@@ -12,7 +12,8 @@ from piezowatch.service.store.schema import MIGRATIONS
 
 STORE = "store.db"
 RESERVE = "reserve.db"
-PAGE_BYTES = 8192  # three frames of 1,024 samples; a page of 4,096 would hold one
+PAGE_BYTES = 2048  # a commit writes whole pages, and a frame of 1,024 samples would leave a larger one half empty
+LOG_BYTES = 8 << 20
 WAIT_S = 30.0
 
 
@@ -46,7 +47,8 @@ def open_file(file: Path, *, readonly: bool = False, journal: str = "WAL") -> sq
         if not readonly:
             # FULL, because a frame is acknowledged on the strength of its commit.
             db.executescript(f"""PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = {journal};
-                PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = {16 << 20}""")
+                PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;
+                PRAGMA wal_autocheckpoint = {LOG_BYTES // PAGE_BYTES}; PRAGMA journal_size_limit = {2 * LOG_BYTES}""")
         if version < len(MIGRATIONS):
             if readonly:
                 raise InputError(f"{file} is from an earlier release: start the daemon, which brings it up to date")

@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from piezowatch.service.store.counters import Counters
-from piezowatch.service.store.database import PAGE_BYTES, number
+from piezowatch.service.store.database import number
 from piezowatch.service.store.outbox import Outbox
 
 log = logging.getLogger(__name__)
@@ -26,10 +26,13 @@ class StoreFullError(Exception):
 
 
 class Shedder:
-    def __init__(self, db: Connection, state_dir: Path, counters: Counters, outbox: Outbox) -> None:
+    """Whoever stores a frame adds its size to `raw_bytes`."""
+
+    def __init__(self, db: Connection, state_dir: Path, counters: Counters, outbox: Outbox, raw_bytes: int) -> None:
         self._db, self._state_dir, self._counters, self._outbox = db, state_dir, counters, outbox
-        self.raw_bytes = number(db, "SELECT sum(length(payload)) FROM frames")
+        self.raw_bytes = raw_bytes
         self.cap_bytes = 0
+        self._page_bytes = number(db, "PRAGMA page_size")
         self._measure()
 
     def make_room(self, max_bytes: int, incoming_bytes: int) -> None:
@@ -47,8 +50,8 @@ class Shedder:
     def _measure(self) -> int:
         """Returns the size of the file."""
         pages = number(self._db, "PRAGMA page_count")
-        self.used_bytes = (pages - number(self._db, "PRAGMA freelist_count")) * PAGE_BYTES
-        return pages * PAGE_BYTES
+        self.used_bytes = (pages - number(self._db, "PRAGMA freelist_count")) * self._page_bytes
+        return pages * self._page_bytes
 
     def _frames(self, keep_bytes: float) -> bool:
         """The newest always stays: its id is the count of all frames."""

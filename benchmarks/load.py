@@ -1,0 +1,116 @@
+"""The two stacks and the traffic that the daemon's benchmarks share."""
+
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+
+import urllib3
+from msgspec.structs import replace
+
+from piezowatch.assessment.bundle import MODEL, bundle_folder
+from piezowatch.demo.shots import MILD, SOUND, shot
+from piezowatch.service.store import history
+from piezowatch.service.store.reserve import editing
+from piezowatch.waveform.baseline import Baseline
+from piezowatch.waveform.codec import encode
+from tests.harness.gateway import Gateway
+from tests.harness.mqtt import Peer
+from tests.harness.process import Process, wait_for
+from tests.harness.relays import Front
+from tests.harness.servers import Mosquitto
+from tests.harness.traffic import START_NS
+
+BASELINE_FRAMES = 4
+
+
+def scratch():
+    """Not /tmp, which is often in memory, where a sync costs nothing."""
+    return tempfile.TemporaryDirectory(prefix="piezowatch-", dir="/var/tmp")
+
+
+@cache
+def _shot(variant, concrete):
+    return shot("any", seq=variant, concrete=concrete, temperature_c=5 + 4 * variant)
+
+
+def frame(number, seq, concrete=None):
+    """Of the path `n<number>/a`. One path in four has damage, short of an alarm."""
+    template = _shot(seq % 8, concrete or (SOUND if number % 4 else MILD))
+    return replace(template, node=f"n{number}", seq=seq, time_ns=START_NS + seq * 10**9)
+
+
+class UsualStack(Process):
+    def __init__(self, folder, broker, url):
+        super().__init__(folder)
+        self.arguments = [str(broker.port), url, bundle_folder("deck") / MODEL]
+
+    def command(self):
+        return [sys.executable, Path(__file__).with_name("usual_stack.py"), *self.arguments]
+
+    def start(self):
+        self.log_file.unlink(missing_ok=True)
+        return super().start()
+
+    def ready(self):
+        return "subscribed" in self.log()
+
+
+class Bench:
+    """One stack with a broker and a database of its own, and `paths` paths that take turns."""
+
+    def __init__(self, process, peer, database, paths):
+        self.process, self.peer, self.database, self.paths = process, peer, database, paths
+        self.sent = 0
+
+    def messages(self, count, encoder=encode):
+        places = range(self.sent, self.sent + count)
+        self.sent += count
+        frames = (frame(place % self.paths, place // self.paths) for place in places)
+        return [(each.node, encoder(each)) for each in frames]
+
+    def cpu_s(self):
+        """User and system time of all the process's threads."""
+        return time.clock_gettime(~self.process.pid << 3 | 2)  # Linux's clock_getcpuclockid
+
+    def wait_until_stored(self):
+        wait_for(lambda: self.database.count() >= self.sent, timeout=600, interval=0.5)
+
+
+@contextmanager
+def bench(stack, influxdb, paths=100, version=1, mosquitto=None):
+    """`stack` is "usual" or "piezowatch". Each path has sent two frames by the time that it is yielded."""
+    with ExitStack() as contexts:
+        folder = Path(contexts.enter_context(scratch()))
+        broker = contexts.enter_context(Mosquitto(folder / "broker", executable=mosquitto))
+        database = influxdb.new_database()
+        # influxdb-client has only version 2's path, so its writes reach InfluxDB 1 through a relay.
+        relay = contexts.enter_context(Front(influxdb.url))
+        write = f"{influxdb.url}/write?db={database.name}"
+        relay.interfere = lambda body: (urllib3.request("POST", write, body=body, timeout=60).status, {})
+        if stack == "usual":
+            process = UsualStack(folder, broker, relay.url)
+        else:
+            settings = database.settings() if version == 1 else {"url": relay.url, "version": version}
+            process = Gateway(folder, mqtt=broker.settings(), influxdb=settings)
+            _commission(process.state_dir, paths)
+        running = Bench(contexts.enter_context(process), contexts.enter_context(Peer(broker)), database, paths)
+        running.peer.publish(running.messages(2 * paths))
+        running.wait_until_stored()
+        yield running
+
+
+def _commission(state_dir, paths):
+    baseline = Baseline(tuple(_shot(variant, SOUND) for variant in range(BASELINE_FRAMES)))
+    with editing(state_dir) as db:
+        for number in range(paths):
+            history.add_baseline(db, f"n{number}", "a", baseline, START_NS)
+
+
+def paced(items, rate_hz):
+    started = time.monotonic()
+    for place, item in enumerate(items):
+        time.sleep(max(started + place / rate_hz - time.monotonic(), 0))
+        yield item
