@@ -8,6 +8,7 @@ set -- /opt/piezowatch/current/bin/piezowatch "$@"
 # Root's access to files is kept, for the credentials and for whatever the command is told to read or write.
 owner=$(stat -Lc %u /var/lib/piezowatch 2>/dev/null)
 if [ "$(id -u)" = 0 ] && [ "${owner:-0}" != 0 ]; then
+    export SUDO_USER="${SUDO_USER:-root}" # whose name goes on record
     exec setpriv --reuid "$owner" --regid "$(stat -Lc %g /var/lib/piezowatch)" --clear-groups \
         --securebits +no_setuid_fixup --inh-caps +dac_override --ambient-caps +dac_override "$@"
 fi

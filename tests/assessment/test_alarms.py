@@ -59,6 +59,7 @@ class Site:
             told += self.wait(every_s)
             shot_ns = None if shot_s is None else START_NS + (shot_s + self.seq) * 10**9
             told += self.commit(self.alarms.observe(result(letter, self.seq, boot), self.now_ns, shot_ns))
+            self.stored[KEY] = encode_state(self.alarms.paths[KEY].state)
             self.seq += 1
         return told
 
@@ -160,10 +161,12 @@ def test_a_node_goes_quiet_during_its_alarm():
     assert site.send("W") == ["silent cleared"]
 
 
-def test_a_configured_path_that_never_spoke_goes_silent():
-    site = Site(interval_s=60)
+@pytest.mark.parametrize("interval_s", [60, None])
+def test_a_configured_path_that_never_spoke_goes_silent(interval_s):
+    site = Site(interval_s=interval_s)
     site.alarms.expect(*KEY)
-    assert site.wait(300) == ["silent raised"]
+    assert site.wait(3 * (interval_s or DAY)) == []
+    assert site.wait(interval_s or DAY) == ["silent raised"]
     assert site.events[0].seq is None
 
 
@@ -220,12 +223,27 @@ def test_test_shots_and_daily_bursts_are_not_taken_for_a_fast_rhythm():
     assert site.wait(3 * DAY) == ["silent raised"]
 
 
-def test_a_calm_fast_path_is_stored_every_ten_minutes():
+def test_a_weekly_rhythm_is_learned_without_a_false_alarm():
     site = Site()
-    site.send("WWW")
+    assert site.send(".") + site.send("." * 20, every_s=7 * DAY) + site.wait(24 * DAY) == []
+    assert site.wait(DAY) == ["silent raised"]
+
+
+def test_waiting_for_an_hourly_frame_stores_nothing():
+    site = Site()
+    site.send("W" * 5, every_s=HOUR)
     before = site.writes
-    site.send("W" * HOUR, every_s=1)
-    assert site.writes - before == 6
+    for _ in range(HOUR):
+        site.wait(1)
+    assert site.writes == before
+
+
+def test_a_backlog_does_not_clear_silence_before_it_was_raised():
+    site = Site(interval_s=60)
+    site.send(".")
+    site.wait(DAY)
+    site.commit(site.alarms.observe(result(".", 1), START_NS + 1, START_NS + 1))
+    assert [(event.state, event.time_ns - site.now_ns) for event in site.events] == [("raised", 0), ("cleared", 1)]
 
 
 @pytest.mark.parametrize("shot_s", [None, 0])

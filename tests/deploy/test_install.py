@@ -105,6 +105,8 @@ def test_from_a_bare_root_to_an_alarm_in_influxdb(tmp_path, wheel):
     """The steps of docs/install.md. The unit's own command line stands in for systemd."""
     root = tmp_path / "root"
     installer(root, "install", "--site", "bridge-7", "--broker", "--wheels", wheel.parent)
+    state = root / "var/lib/piezowatch"
+    os.chown(state, os.geteuid() or 65534, -1)  # as root, give it to another user, like a real install
     config, unit = root / "etc/piezowatch/piezowatch.yaml", (root / "etc/systemd/system/piezowatch.service").read_text()
 
     def piezowatch(*arguments):
@@ -132,6 +134,8 @@ def test_from_a_bare_root_to_an_alarm_in_influxdb(tmp_path, wheel):
             piezowatch("publish", tmp_path / "drill.jsonl")
             daemon.wait_health(frames=3, backlog=0)
             assert "sensor_fault" in piezowatch("alarms")
+            piezowatch("report", "--out", tmp_path / "report.html")
+            assert (tmp_path / "report.html").stat().st_uid == state.stat().st_uid
         (event,) = influxdb.query("SELECT * FROM alarm_event", "piezowatch")
         assert (event["site"], event["node"], event["alarm"]) == ("bridge-7", "drill", "sensor_fault")
 

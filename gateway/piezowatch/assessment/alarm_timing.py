@@ -4,6 +4,7 @@ import msgspec
 
 HOUR_S, DAY_S = 3600.0, 86400.0
 SHORTEST_LEARNED_S = 60.0
+UNLEARNED_S = 3 * DAY_S  # patient enough for a node that shoots once a week
 KEPT_GAPS = 16
 KEPT_BOOTS = 4
 
@@ -79,5 +80,5 @@ class Rhythm(msgspec.Struct, omit_defaults=True, gc=False):
         if self.earlier_s is not None:
             return max(self.earlier_s, self.second_s, SHORTEST_LEARNED_S)
         if self.watched_s < HOUR_S:  # an installer's test shots say nothing about the rhythm to come
-            return DAY_S
+            return UNLEARNED_S
         return max(self.longest_s, SHORTEST_LEARNED_S)

@@ -10,15 +10,15 @@ import msgspec
 
 from piezowatch.assessment.alarm_rules import WEIGHED, Evidence, Rules, evidence_of
 from piezowatch.assessment.alarm_table import NEVER, TRANSITIONS, Alarm, Event, State, Trigger
-from piezowatch.assessment.alarm_timing import Order, Rhythm
+from piezowatch.assessment.alarm_timing import DAY_S, Order, Rhythm
 from piezowatch.assessment.result import Result
 from piezowatch.errors import InputError
 
 FORMAT = 1
-STORE_EVERY_S = 600.0
 LONG_PAUSE_S = 7200.0
 MOST_DOUBLINGS = 3
 SECOND_NS = 10**9
+OLDEST_BACKLOG_NS = 366 * 86400 * SECOND_NS
 
 PathKey = tuple[str, str]
 
@@ -74,7 +74,7 @@ class PathAlarms:
 
     @property
     def interval_s(self) -> float:
-        return self.rules.interval_s or self.state.rhythm.interval_s
+        return self.rules.interval_s or (DAY_S if self.state.order.boot is None else self.state.rhythm.interval_s)
 
     @property
     def silent_after_s(self) -> float:
@@ -87,7 +87,9 @@ class PathAlarms:
         if not state.order.advance(result.boot, result.seq, shot_ns, state.quiet_s):
             return ()
         if state.quiet_s:
-            self._end_pause(first)
+            if not first:
+                state.rhythm.learn(state.quiet_s)
+            state.quiet_s = 0.0
         evidence = evidence_of(result, self.rules)
         if evidence == self._settled:
             return ()
@@ -96,18 +98,8 @@ class PathAlarms:
         for alarm, speaks_for in zip(WEIGHED, evidence, strict=True):
             if speaks_for is not None:
                 events += self._weigh(alarm, speaks_for, result, time_ns)
-        settled = encode_state(state) == before
-        self._settled = evidence if settled else None
-        self.changed |= first or not settled
+        self._settled = evidence if encode_state(state) == before else None
         return events
-
-    def _end_pause(self, first: bool) -> None:
-        state = self.state
-        if not first:
-            state.rhythm.learn(state.quiet_s)
-        # A stored pause that outlived its end would be counted on after a restart.
-        self.changed |= state.quiet_s > self._unstored_s or self._unstored_s >= STORE_EVERY_S
-        state.quiet_s = 0.0
 
     def _weigh(self, alarm: Alarm, speaks_for: bool, result: Result, time_ns: int) -> list[Event]:
         standing = self.standing(alarm)
@@ -164,7 +156,8 @@ class PathAlarms:
             return []
         was = self.standing(alarm)
         state, change = TRANSITIONS[was.state, trigger]
-        if was.since_ns - SECOND_NS < time_ns <= was.since_ns:  # InfluxDB merges events that share their time
+        # An alarm's events keep their order in InfluxDB, even when a node's backlog is older than the last of them.
+        if 0 <= was.since_ns - time_ns < (SECOND_NS if who else OLDEST_BACKLOG_NS):
             time_ns = was.since_ns + 1
         until_ns = (until or was.until_ns) if state in (State.SHELVED, State.SHELVED_NORMAL) else None
         counts = (was.run, was.relapses) if state.active == was.state.active else (0, 0)
@@ -190,7 +183,7 @@ class PathAlarms:
 
 
 class Alarms:
-    """Every known path's alarms. Store the events and `take_changed()` in one transaction."""
+    """Every known path's alarms. Store a path's state with its frame, and those of `take_changed()` with the events."""
 
     def __init__(self, rules_for: Callable[[str, str], Rules], stored: Iterable[tuple[str, str, bytes]] = ()) -> None:
         self._rules_for = rules_for
@@ -215,11 +208,7 @@ class Alarms:
     def observe(self, result: Result, time_ns: int, shot_ns: int | None) -> Sequence[Event]:
         """Weigh a frame that is no duplicate. Events get `time_ns`; `shot_ns` is the node's own time, if believed."""
         key = result.node, result.path
-        watched = self.paths.get(key) or self.expect(*key)
-        events = watched.observe(result, time_ns, shot_ns)
-        if watched.changed:
-            self._changed[key] = watched
-        return events
+        return (self.paths.get(key) or self.expect(*key)).observe(result, time_ns, shot_ns)
 
     def tick(self, now_ns: int, listened_s: float) -> list[Event]:
         """Let time pass. `listened_s` is how much of it, since the last tick, frames could have been received in."""
@@ -241,7 +230,7 @@ class Alarms:
         return event
 
     def take_changed(self) -> list[PathAlarms]:
-        """The paths whose `state` must be stored now: nearly always none."""
+        """The paths that are new, or that time or a person has changed: nearly always none."""
         changed = list(self._changed.values())
         self._changed.clear()
         for watched in changed:

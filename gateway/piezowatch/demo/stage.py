@@ -113,9 +113,9 @@ async def _show(config: Path, settings: Settings, start_ns: int, seconds: float 
     while not _subscribed(settings):
         await asyncio.sleep(0.05)
     click.echo(
-        f"A year on a simulated bridge deck, a week every {SECONDS_A_WEEK} s. The daemon is the real one.\n"
+        f"The real daemon watches a year on a simulated bridge deck, a week every {SECONDS_A_WEEK} s.\n"
         f"Status page: http://{settings.http.listen}\n"
-        f"In another terminal: piezowatch alarms --config {config}\n"
+        f"Try: piezowatch alarms --config {config}\n"
         "Ctrl-C ends it.\n"
     )
     view, began = View(settings), time.monotonic()
