@@ -59,10 +59,10 @@ def test_the_published_network_and_loss_are_as_published():
 
     shape = [getattr(layer, "units", None) or layer.rate for layer in published_network().layers[1:]]
     assert shape == [128, 0.2, 64, 0.2, 32, 16, 1, 1]
-    assert np.array(overestimates_twice(np.zeros((2, 1)), np.array([[3.0], [-3.0]]))).tolist() == [18, 9]
+    assert np.array(overestimates_twice(np.float32(0), np.float32([[3], [-3]]))).tolist() == [18, 9]
 
 
-def test_paper_runs_and_the_shipped_bundle_halves_the_published_errors(tmp_path, rough_solver):
+def test_paper_runs_and_the_shipped_bundle_halves_the_published_errors(tmp_path):
     words = ["paper", "--out", str(tmp_path), "--fresh", "8", "--epochs", "4", "--jobs", "1", "--json"]
     found = json.loads(CliRunner().invoke(main, words, catch_exceptions=False).stdout)
     shipped, network = (found["test_grid"][name] for name in ("`strip` bundle", "Its network"))

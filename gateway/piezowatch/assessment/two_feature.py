@@ -63,12 +63,14 @@ class Outline:
         rises = self._next_times - self._times
         self._slopes = (np.roll(self._volts, -1) - self._volts) / np.where(np.abs(rises) > 1e-30, rises, 1)
 
-    def covers(self, peaks: Floats) -> NDArray[np.bool_]:
-        """Whether each (V, T) is inside, by counting crossings. A fold, with its two answers, counts as outside."""
+    def covers(self, peaks: Floats, slack_v: float = 0.0) -> NDArray[np.bool_]:
+        """Whether each (V, T) is inside, or within `slack_v` of the curve. A fold, with two answers, is outside."""
         times = peaks[:, 1:]
         row, edge = np.nonzero((times < self._times) != (times < self._next_times))
-        above = self._volts[edge] + (peaks[row, 1] - self._times[edge]) * self._slopes[edge] > peaks[row, 0]
-        return np.asarray(np.bincount(row[above], minlength=len(peaks)) % 2 == 1)
+        above = self._volts[edge] + (peaks[row, 1] - self._times[edge]) * self._slopes[edge] - peaks[row, 0]
+        inside = np.asarray(np.bincount(row[above > 0], minlength=len(peaks)) % 2 == 1)
+        inside[row[np.abs(above) < slack_v]] = True
+        return inside
 
 
 class TwoFeatureEstimator:
@@ -89,9 +91,10 @@ class TwoFeatureEstimator:
         own = np.transpose([np.interp(damage[:, 0], self._errors[0], errors) for errors in self._errors[1:]])
         half = np.hypot(own, SIGMAS_IN_90_PCT * np.hypot(moved[0] - damage, moved[1] - damage))
         spans = np.stack([np.maximum(damage - half, 0), damage, damage + half], axis=2).tolist()
+        covered = self.outline.covers(peaks, self.recipe.least_doubt[0]).tolist()
         return [
             Estimate(Status.DAMAGED, None, porosity, depth) if inside else OUTSIDE
-            for inside, (porosity, depth) in zip(self.outline.covers(peaks).tolist(), spans, strict=True)
+            for inside, (porosity, depth) in zip(covered, spans, strict=True)
         ]
 
     def damage(self, peaks: Floats) -> Floats:

@@ -40,7 +40,7 @@ def surfaces(path: Path, surface: Surface, size: int = 100) -> None:
     run_volts, run_times = np.moveaxis(surface.runs * (1, 1e6), 2, 0)
     patch.plot(run_times, run_volts, ".-", color="C2", linewidth=0.7, markersize=3)
     patch.plot(run_times.T, run_volts.T, color="C1", linewidth=0.7)
-    patch.set(xlabel="T (µs)", ylabel="V (V)", title="The runs: equal porosity (orange) and depth (green)")
+    patch.set(xlabel="T (µs)", ylabel="V (V)", title="Runs of equal p (orange) and h (green)")
     moves = surface.sensitivity(damage)[:, 0].reshape(size, size)
     figure.colorbar(fragility.pcolormesh(*mesh, moves, norm=LogNorm(0.1, 100), cmap="magma_r"), label="points")
     fragility.set(xlabel=AXES[0], ylabel=AXES[1], title="Porosity error from 1 % of V")

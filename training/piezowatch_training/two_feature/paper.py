@@ -64,6 +64,8 @@ def reproduce(runs: Runs, out: Path, seed: int, fresh: int, epochs: int) -> str:
     }
     estimates = {trial: {name: invert(trials[trial][1]) for name, invert in methods.items()} for trial in trials}
     tables = {t: {name: scores(trials[t][0], found) for name, found in estimates[t].items()} for t in trials}
+    for found in (found for table in tables.values() for found in table.values()):
+        del found["answered"]  # as in the publication, no method may decline
     tables["test_grid"] = {"Published": PUBLISHED, **tables["test_grid"]}
 
     errors = {name.replace("`", ""): estimates["test_grid"][name] - test for name in (NETWORK, SHIPPED)}
