@@ -1,6 +1,7 @@
 """The demo on a terminal. All that it shows is read from the daemon's store."""
 
 import sys
+import time
 
 import click
 
@@ -25,7 +26,7 @@ class View:
     def show(self, week: int, heading: str, final: bool = False) -> None:
         with database.reading(self._settings.state_dir) as db:
             events = paths.events(db, self._last_event)
-            by_node = {found.node: found for found in overview.summaries(db, self._settings, overview.standings(db))}
+            by_node = {found.node: found for found in overview.current(db, self._settings, time.time_ns())}
         self._last_event = max(events, default=self._last_event)
         summaries = [by_node[entry.node] for entry in self._settings.paths]
         lines, table = [_announcement(event) for event in events.values()], []
