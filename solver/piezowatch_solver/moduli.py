@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from piezowatch_solver.errors import StructureError
 from piezowatch_solver.materials import Solid
@@ -48,7 +49,7 @@ def tabulated_law(rows: Sequence[ModuliRow], solid: Solid, porosity: float) -> S
     return replace(solid, c11=root11**2, c13=c13, c33=root33**2, c44=root44**2, density=density)
 
 
-def _smooth_terms(solid: Solid) -> np.ndarray[tuple[int], np.dtype[np.float64]]:
+def _smooth_terms(solid: Solid) -> NDArray[np.float64]:
     """Terms in which any mixture is again a stable solid."""
     coupling = math.atanh(solid.c13 / math.sqrt(solid.c11 * solid.c33))
     return np.array([math.sqrt(solid.c11), math.sqrt(solid.c33), math.sqrt(solid.c44), solid.density, coupling])

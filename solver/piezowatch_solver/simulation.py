@@ -18,8 +18,11 @@ def chosen_method(structure: Structure, method: Method | None = None) -> Method:
     return method or ("layered" if structure.uniform else "fe")
 
 
-def simulate(structure: Structure, specimen: Specimen, method: Method | None = None) -> Real:
-    """Sensor volts at `specimen.record.time`. The structure gives its geometry, and the specimen all else."""
+def simulate(structure: Structure, specimen: Specimen, method: Method | None = None, refinement: float = 1.0) -> Real:
+    """Sensor volts at `specimen.record.time`. The structure gives its geometry, and the specimen all else.
+
+    `refinement` scales the finite elements' resolution: above 1 checks a result, and below 1 trades error for time.
+    """
     if chosen_method(structure, method) == "layered":
         return layered.simulate(specimen)
-    return fe.Shot(specimen, structure.geometry).volts
+    return fe.Shot(specimen, structure.geometry, refinement).volts

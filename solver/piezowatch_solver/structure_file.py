@@ -35,6 +35,10 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+# YAML would read 0150 as octal.
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
+
+
 def read_keys(name_or_path: str | Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
     """`children` are the files that have this one as their base."""
     path = BUILT_IN.get(str(name_or_path), Path(name_or_path))

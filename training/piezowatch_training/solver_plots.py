@@ -59,14 +59,14 @@ def moduli(path: Path, study: PorousStudy, curves: Curves) -> None:
     for axes, name, shares, bound, slope in zip(
         invariants, ("Bulk", "Shear"), curves.shares, bounds, slopes, strict=True
     ):
-        axes.fill_between(100 * porosity, bound, color="0.9", label="within the Hashin–Shtrikman bounds")
+        axes.fill_between(100 * porosity, bound, color="0.9", label="Hashin–Shtrikman range")
         axes.plot(100 * porosity, 1 - slope * porosity, "C2:", label="dilute limit, round pores")
         axes.plot(100 * porosity, [solid.c44 / study.solid.c44 for solid in law], "C1", label="default law")
         mean = shares.mean(axis=0)
         spread = np.abs([mean - shares.min(axis=0), shares.max(axis=0) - mean])
         axes.errorbar(100 * curves.porosity, mean, spread, fmt="C0o", ms=4, label="cells: mean and range")
         axes.set(title=f"{name} modulus", xlabel="Porosity (%)", ylabel="Share of the sound solid's", ylim=(0, 1.02))
-        axes.legend()
+        axes.legend(fontsize="small")
     for name, values, mark in zip(("c11", "c13", "c33", "c44"), curves.moduli_gpa.T, "os+^", strict=True):
         (line,) = table.plot(100 * curves.porosity, values, mark, label=name)
         table.plot(100 * porosity, [getattr(solid, name) / GPA for solid in law], color=line.get_color(), linewidth=1)

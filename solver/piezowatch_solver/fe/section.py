@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.spatial import Delaunay, KDTree
 from skfem import Basis, ElementTriP4, MeshTri
@@ -11,7 +12,7 @@ from piezowatch_solver.errors import StructureError
 from piezowatch_solver.fe.body import Body, Picture, interfaces, solids_at
 from piezowatch_solver.fe.gmsh import Triangles, read_gmsh
 from piezowatch_solver.fe.resolution import Resolution, check_size, shear_speed
-from piezowatch_solver.forms import Forms, Matrix, Real
+from piezowatch_solver.forms import Forms, Matrix, Real, Solids
 from piezowatch_solver.materials import Solid
 from piezowatch_solver.sections import MM, Geometry
 from piezowatch_solver.specimen import Specimen
@@ -42,7 +43,10 @@ def section(specimen: Specimen, geometry: Geometry, resolution: Resolution) -> B
     layered = solids_at(specimen.layers, -z, damaged)
     solids = [materials.get(name, solid) for name, solid in zip(triangles.regions.tolist(), layered, strict=True)]
 
-    basis = Basis(MeshTri(triangles.points, triangles.corners), ElementTriP4(), intorder=8)
+    return on_triangles(Basis(MeshTri(triangles.points, triangles.corners), ElementTriP4(), intorder=8), solids)
+
+
+def on_triangles(basis: Basis, solids: Solids) -> Body:
     forms = Forms(basis)
     top_edges = np.unique(basis.mesh.p[0, basis.mesh.facets[:, _top_facets(basis.mesh)]])
     return Body(
@@ -74,7 +78,7 @@ def _check_feet(path: Path, mesh: MeshTri, edges: list[float]) -> None:
             )
 
 
-def _top_facets(mesh: MeshTri) -> np.ndarray[tuple[int], np.dtype[np.int64]]:
+def _top_facets(mesh: MeshTri) -> NDArray[np.int64]:
     """The outer edges at z = 0 that face up, from left to right."""
     facets = mesh.boundary_facets()
     x, z = mesh.p[:, mesh.facets[:, facets]]
@@ -99,8 +103,7 @@ def _refined(triangles: Triangles, materials: dict[str, Solid], resolution: Reso
     layers, bottoms = resolution.specimen.layers, interfaces(resolution.specimen.layers)
     # The slowest layer at or below each, since a triangle may reach into them all.
     speeds = np.minimum.accumulate([shear_speed(layer.solid) for layer in layers[::-1]])[::-1]
-    feet = KDTree([(x, 0) for x in resolution.patch_edges])
-    notches = KDTree(_notches(mesh))
+    singular = KDTree(np.vstack([[(x, 0) for x in resolution.patch_edges], _notches(mesh)]))
     while True:
         check_size(16 * mesh.nelements)
         corners = mesh.p[:, mesh.t]
@@ -113,8 +116,9 @@ def _refined(triangles: Triangles, materials: dict[str, Solid], resolution: Reso
             resolution.wavenumber(c, resolution.path(*at), bottoms[-1]) for c, *at in zip(speed, x, z, strict=True)
         ]
         allowed = RADIANS / np.array(waves)
-        for tree, smallest in ((feet, resolution.corner), (notches, 4 * resolution.corner)):
-            allowed = np.minimum(allowed, smallest + 2.5 * tree.query(np.column_stack([x, z]))[0] - 0 * size)
+        radius = np.hypot(corners[0] - x, corners[1] - z).max(axis=0)
+        clearance = np.maximum(singular.query(np.column_stack([x, z]))[0] - radius, 0)
+        allowed = np.minimum(allowed, resolution.corner + 10 * clearance)
         if (size <= allowed).all():
             break
         mesh = mesh.refined(np.flatnonzero(size > allowed))
