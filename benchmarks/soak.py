@@ -11,6 +11,7 @@ import asyncio
 import random
 import time
 from collections import Counter
+from itertools import cycle
 from pathlib import Path
 
 import psutil
@@ -36,7 +37,7 @@ def traffic(count):
 
 
 async def send(daemon, victims, count, kills, chance):
-    moments = set(chance.sample(range(count), kills))
+    moments = dict(zip(chance.sample(range(count), kills), cycle(victims)))
     locks = {name: asyncio.Lock() for name in victims}
     killed = Counter()
 
@@ -50,8 +51,7 @@ async def send(daemon, victims, count, kills, chance):
 
     async with Node(load_settings(daemon.config), resend_after_s=5) as node, asyncio.TaskGroup() as tasks:
         for place, shot in enumerate(traffic(count)):
-            if place in moments:
-                name = chance.choice(list(victims))
+            if name := moments.get(place):
                 async with locks[name]:  # so that each kill meets a process at work
                     tasks.create_task(kill(name, chance.uniform(0, 0.3), chance.uniform(0, 1)))
             await node.send(shot, patience_s=300)

@@ -66,8 +66,10 @@ class Announcer:
             connection.publish(topics.alarms(self._site, *key), _json(states), qos=int(bool(standings)), retain=True)
 
     def heartbeat(self, health: Health) -> None:
-        if time.monotonic() >= self.heartbeat_at:
-            self.heartbeat_at = time.monotonic() + self._recorder.settings.heartbeat_s
+        now, period_s = time.monotonic(), self._recorder.settings.heartbeat_s
+        if now >= self.heartbeat_at:
+            # Without drift, since InfluxDB keeps evenly spaced times in next to no room.
+            self.heartbeat_at = (self.heartbeat_at if now < self.heartbeat_at + period_s else now) + period_s
             self._offer(self._recorder.alarms.paths, {"gateway": points.gateway(health)})
 
     def _offer(self, keys: Iterable[PathKey], more: dict[Hashable, str] | None = None) -> None:

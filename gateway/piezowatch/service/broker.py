@@ -93,7 +93,7 @@ class Connection:
             options = {"clean_start": self._trial, "properties": properties}
         try:
             self._client.connect(*self._mqtt.address, KEEPALIVE_S, **options)
-        except (OSError, ValueError) as error:
+        except Exception as error:  # whatever it is, the attempt has to end
             self._fail(str(error))
         else:
             self.wire = self._client.wire

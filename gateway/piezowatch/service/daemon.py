@@ -17,6 +17,7 @@ from pathlib import Path
 import msgspec
 
 from piezowatch.errors import InputError
+from piezowatch.service import topics
 from piezowatch.service.announcer import Announcer
 from piezowatch.service.broker import Broker, Login
 from piezowatch.service.clock import DAY_NS, Clock
@@ -122,7 +123,7 @@ class Daemon:
             self._store_frames()
         if self._broker.maintain():
             self._retain_all = due = True
-            self._announcer.heartbeat_at = 0.0
+            self._announcer.heartbeat_at = time.monotonic()
         if due or (self._health.subscribed and not self._broker.connection.subscribed):
             self._tick()
         connection = self._broker.connection
@@ -151,7 +152,7 @@ class Daemon:
         if connection.error or (not self._store_error and (self._more_waiting or connection.inbox)):
             deadlines.append(now)
         wires = [connection.wire] if connection.wire and not connection.error else []
-        reading: list[socket.socket | Wire] = [self._alarm_clock, *(() if connection.inbox else wires)]
+        reading: list[socket.socket | Wire] = [self._alarm_clock, *(() if self._store_error else wires)]
         writing = [wire for wire in wires if wire.unsent]
         ready, _, _ = select.select(reading, writing, [], max(min(deadlines) - now, 0))
         if self._alarm_clock in ready:
@@ -166,8 +167,9 @@ class Daemon:
         # After a failure, find out with little: a nearly full disk may still take that.
         messages = connection.inbox[:16] if self._store_error else connection.inbox
         now_ns = recorder.clock.now_ns()
+        before, after = topics.frames(recorder.settings.site).encode().split(b"+")
         arrivals = [
-            Arrival(topic.rpartition(b"/")[0].rpartition(b"/")[2].decode(errors="replace"), payload, now_ns + place)
+            Arrival(topic.removeprefix(before).removesuffix(after).decode(errors="replace"), payload, now_ns + place)
             for place, (topic, payload, _) in enumerate(messages)
         ]
         if self._storing(lambda: recorder.record(arrivals)):
@@ -244,7 +246,7 @@ class Daemon:
             self._reload_error = None
             self._broker.use(login)
             self._drain.use(writer)
-            self._tick_at = self._announcer.heartbeat_at = 0.0
+            self._tick_at = self._announcer.heartbeat_at = time.monotonic()
             log.info("settings reloaded, model %s", self.recorder.models.default.id)
         gc.collect()  # the old bundles hold memory that the collector cannot see
         self._reloads += 1

@@ -1,6 +1,7 @@
 """A node's side of the protocol: keep each frame until a receipt covers it, and send it again if none comes."""
 
 import asyncio
+import logging
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,9 @@ from piezowatch.waveform.frame import Frame
 WINDOW = 4000
 RECONNECT_S = 0.25
 AT_ONCE = 100
+LONGEST_BACKOFF = 8
+
+logging.getLogger("mqtt").addHandler(logging.NullHandler())  # aiomqtt's: what it would print is in `Node.error`
 
 
 @dataclass(slots=True)
@@ -38,6 +42,7 @@ class Node:
         self._site, self._login = settings.site, Login.of(settings.mqtt)
         self._resend_after_s, self._receipts = resend_after_s, receipts
         self._kept: dict[tuple[str, str, int], dict[int, _Kept]] = {}
+        self._confirmed_sent_at, self._heard_at, self._backoff = 0.0, 0.0, 1
         self._work, self._progress = asyncio.Event(), asyncio.Event()
 
     async def __aenter__(self) -> Self:
@@ -57,6 +62,8 @@ class Node:
         while self.waiting >= WINDOW or frame.seq in kept:
             await self._await_progress(patience_s)
         kept[frame.seq] = _Kept(encode(frame))
+        if not self.waiting:
+            self._heard_at = time.monotonic()
         self.waiting += 1
         self._work.set()
 
@@ -109,7 +116,15 @@ class Node:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._resend_after_s / 2):
                     await self._work.wait()
-            overdue_at = time.monotonic() - self._resend_after_s
+            overdue_at = self._overdue_at()
+
+    def _overdue_at(self) -> float:
+        """A frame is taken for lost when a later one has its receipt, or none come. A slow gateway is not pressed."""
+        now = time.monotonic()
+        if not self.waiting or now < self._heard_at + self._resend_after_s * self._backoff:
+            return min(now - self._resend_after_s, self._confirmed_sent_at)
+        self._heard_at, self._backoff = now, min(2 * self._backoff, LONGEST_BACKOFF)
+        return now - self._resend_after_s
 
     async def _publish_one(self, client: aiomqtt.Client, key: tuple[str, str, int], seq: int, kept: _Kept) -> None:
         if self._kept[key].get(seq) is not kept:
@@ -130,6 +145,8 @@ class Node:
                         self._drop(key, seq)
 
     def _drop(self, key: tuple[str, str, int], seq: int) -> None:
-        del self._kept[key][seq]
+        sent_at = self._kept[key].pop(seq).sent_at or 0.0
+        self._confirmed_sent_at = max(self._confirmed_sent_at, sent_at)
+        self._heard_at, self._backoff = time.monotonic(), 1
         self.waiting -= 1
         self._progress.set()

@@ -5,7 +5,9 @@ nothing was stored, and what is held in memory is read again from the store.
 """
 
 import logging
+import math
 import sqlite3
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -33,6 +35,9 @@ from piezowatch.waveform.frame import Frame
 log = logging.getLogger(__name__)
 
 ROW_BYTES = 1000  # what a frame adds beside its payload: its result, its point, and the pages' slack
+MIRROR_RETRY_S = 60.0
+
+_json = msgspec.json.Encoder().encode
 
 
 class Arrival(NamedTuple):
@@ -63,7 +68,7 @@ class Recorder:
         self._assess = Assessor(db)
         self._rejects = Sampler(db)
         self._touched: set[PathKey] = set()
-        self._mirrored = True
+        self._mirror_at = math.inf
         self._load(number(db, "SELECT sum(length(payload)) FROM frames"))
 
     def _load(self, raw_bytes: int) -> None:
@@ -202,9 +207,9 @@ class Recorder:
             raise
         for _ in deliveries:
             self.deliveries.popleft()
-        if not self._mirrored:
-            self._mirrored = True
-            reserve.mirror(self.db, self.settings.state_dir)
+        if time.monotonic() >= self._mirror_at:
+            mirrored = reserve.mirror(self.db, self.settings.state_dir)
+            self._mirror_at = math.inf if mirrored else time.monotonic() + MIRROR_RETRY_S
 
     def _catch_up(self) -> None:
         if not self._configured:
@@ -272,8 +277,6 @@ class Recorder:
         for change_id, change in history.changes(self.db, self.counters["announced_changes"]).items():
             self.counters["announced_changes"] = change_id
             lines.append(points.change(site, change))
-        self._queue(lines, keep=True)
-        self._mirrored = self._mirrored and not lines
-
-
-_json = msgspec.json.Encoder().encode
+        if lines:
+            self._queue(lines, keep=True)
+            self._mirror_at = 0.0

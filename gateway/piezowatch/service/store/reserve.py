@@ -58,7 +58,7 @@ def open_recovering(state_dir: Path, now_ns: int, still_busy: Callable[[], None]
     if cause := _damage(state_dir / STORE, still_busy):
         notes.append(f"the store was damaged ({cause}) and is set aside as {set_aside(state_dir, STORE).name}")
     db = open_file(state_dir / STORE)
-    if (state_dir / RESERVE).exists() and _copy(db, state_dir, "reserve", "main"):
+    if _take_back(db, state_dir):
         notes = notes or ["the store had lost its latest writes"]
         notes.append("baselines, alarms and activated models are back from the second copy")
     if notes:
@@ -67,6 +67,14 @@ def open_recovering(state_dir: Path, now_ns: int, still_busy: Callable[[], None]
             history.add_change(db, history.Change(time_ns=now_ns, kind="recovery", note="; ".join(notes)))
     mirror(db, state_dir)
     return db
+
+
+def _take_back(db: sqlite3.Connection, state_dir: Path) -> bool:
+    try:
+        return (state_dir / RESERVE).exists() and _copy(db, state_dir, "reserve", "main") > 0
+    except sqlite3.IntegrityError:
+        log.error("the second copy belongs to another store, and is set aside as %s", set_aside(state_dir, RESERVE))
+        return False
 
 
 def set_aside(state_dir: Path, name: str) -> Path:
