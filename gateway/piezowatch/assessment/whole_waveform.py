@@ -53,7 +53,7 @@ class WaveformRecipe(msgspec.Struct, tag="waveform", frozen=True, forbid_unknown
     def needs(self, gate_s: float) -> SignalNeeds:
         rate_hz = 2.2 * self.window.band_hz
         return SignalNeeds(
-            gate_s=gate_s, until_s=self.window.end_s, least_sample_rate_hz=rate_hz, least_peak_to_noise=8
+            gate_s=gate_s, until_s=self.window.end_s, least_sample_rate_hz=rate_hz, least_peak_to_noise=5
         )
 
     def estimator(self, network: Network, valid_range: ValidRange) -> "WaveformEstimator":

@@ -13,8 +13,9 @@ from piezowatch_training.whole_waveform.trials import LADDER_DEPTHS, LADDER_PORO
 
 COVERAGE = 0.9
 SOUND_CALLED_SOUND = 0.995
-EXPLAINED, MISFIT_MARGIN = 0.999, 1.1
-"""Three unexplained frames in a row raise an alarm, so the limit leaves room above nearly every porous layer."""
+EXPLAINED = 0.995
+SOUND_EXPLAINED, SOUND_MARGIN = 0.999, 1.1
+"""Three unexplained frames in a row raise an alarm, so the limit also leaves room above all sound concrete."""
 DETECTED = 0.95
 
 
@@ -27,7 +28,7 @@ def calibrate(bundle: Bundle, structure: Structure, trial: Trial, commissioned: 
     ]
     usable = np.flatnonzero(trial.in_range(structure) & [shot.features.fault is None for shot in shots])
     answers, truth = bundle.estimator.answers([shots[row] for row in usable]), trial.truth[usable]
-    odds, damaged = answers[:, Answer.DAMAGE_ODDS], truth.depth_mm > 0
+    odds, residual, damaged = answers[:, Answer.DAMAGE_ODDS], answers[:, Answer.RESIDUAL], truth.depth_mm > 0
     sound_odds = _quantile(odds[~damaged], SOUND_CALLED_SOUND)
     found = damaged & (odds >= min(sound_odds, odds[damaged].max()))
     shares = np.column_stack(
@@ -39,7 +40,9 @@ def calibrate(bundle: Bundle, structure: Structure, trial: Trial, commissioned: 
         porosity_factor=_quantile(scores[:, 0], COVERAGE),
         depth_factor=_quantile(scores[:, 1], COVERAGE),
         sound_odds=sound_odds,
-        residual_limit=MISFIT_MARGIN * _quantile(answers[:, Answer.RESIDUAL], EXPLAINED),
+        residual_limit=max(
+            _quantile(residual, EXPLAINED), SOUND_MARGIN * _quantile(residual[~damaged], SOUND_EXPLAINED)
+        ),
     )
 
 

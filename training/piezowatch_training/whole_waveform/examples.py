@@ -79,7 +79,7 @@ class Corpus:
         usual = rng.random((count, 1)) < 0.8
         share = np.exp(np.where(usual, rng.uniform(-5.9, -4.9, (count, 1)), rng.uniform(-8, -3.5, (count, 1))))
         peaks = np.abs(clean).max(axis=2)
-        noise = np.minimum(share * peaks[:, 1:2], 0.08 * peaks).astype(np.float32)  # the gateway refuses noisier ones
+        noise = np.minimum(share * peaks[:, 1:2], 0.1 * peaks).astype(np.float32)  # the gateway refuses noisier ones
         noisy = clean + noise[..., None] * self._noise(shape, rng)
         thermometer = (rng.random((count, 1)) < 0.9) & (rng.random(shape) < 0.95)
         temperature = usable(np.where(thermometer, weather.reported_c, np.nan))

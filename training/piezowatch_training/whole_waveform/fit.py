@@ -7,20 +7,20 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from piezowatch_training.sweep import STATES
 from piezowatch_training.whole_waveform.examples import Corpus, Examples
-from piezowatch_training.whole_waveform.network import Parts, Shape, residual_of
+from piezowatch_training.whole_waveform.network import Parts, residual_of
 from piezowatch_training.whole_waveform.soap import Soap
 
 BATCH = 192
 """Installations in a step."""
 ROUND = 32
 """Steps whose examples are made together."""
-RATE, DECAY = 2e-3, 0.02
+RATE, DECAY = 4e-3, 0.1
 OBSERVE_EVERY, TURN_EVERY = 3, 30
-PAINT = 1.0
 
 
 def forward(parts: Parts, batch: Examples) -> tuple[Any, Any, Any, Any]:
@@ -29,7 +29,7 @@ def forward(parts: Parts, batch: Examples) -> tuple[Any, Any, Any, Any]:
     baseline = tf.repeat(signature[:, 0], STATES, axis=0)
     answers, latent = parts.head([_flat(hidden[:, 1:]), _flat(signature[:, 1:]), _flat(batch.context), baseline])
     frames = _flat(batch.frames[:, 1:])
-    drawn, log_expected = parts.painter([latent, frames[:, parts.samples : parts.samples + 1]])
+    drawn, log_expected = parts.painter([latent, frames])
     return frames[:, : parts.samples], answers, drawn, log_expected
 
 
@@ -42,19 +42,19 @@ def loss_of(parts: Parts, batch: Examples) -> Any:
     # An error counts against the square root of its expected size: hopeless frames, such as those of a barely
     # damaged surface, then take no effort from the rest. The spread itself is fitted as a Laplace distribution's.
     accuracy = error * tf.stop_gradient(tf.exp(-0.5 * log_spread)) * 14
-    honesty = tf.stop_gradient(error) * tf.exp(-log_spread) + answers[:, 2:4] * tf.sign(answers[:, 2:4] + 8)
+    honesty = tf.stop_gradient(error) * tf.exp(-log_spread) + tf.abs(answers[:, 2:4] + 8) - 8
     detection = tf.nn.sigmoid_cross_entropy_with_logits(damaged, answers[:, 4:5])
     coupling = tf.sqrt(tf.square(answers[:, 5:7] - truth[:, 2:]) + 0.05**2)
     painting = tf.sqrt(tf.reduce_mean(tf.square(drawn - _flat(batch.clean)), axis=1) + 1e-6)
     usual = tf.square(log_expected - tf.stop_gradient(tf.math.log(residual_of(window, drawn))))
-    terms = damaged * (accuracy + 0.15 * honesty), 0.5 * detection, coupling, 3 * PAINT * painting, 0.1 * usual
+    terms = damaged * (accuracy + 0.15 * honesty), 0.5 * detection, 4 * coupling, 6 * painting, 0.1 * usual
     return tf.add_n([tf.reduce_mean(term) for term in terms])
 
 
 def fit(corpus: Corpus, steps: int, seed: int, folder: Path) -> tuple[Any, list[float]]:
     """The model to export, and the mean loss of each round. Progress is kept in `folder`, for a stopped run."""
     keras.utils.set_random_seed(seed)
-    parts = Parts(corpus.window.samples, SHAPE)
+    parts = Parts(corpus.window.samples)
     optimiser = Soap(parts.weights, DECAY)
 
     @tf.function  # type: ignore[untyped-decorator]
@@ -68,7 +68,8 @@ def fit(corpus: Corpus, steps: int, seed: int, folder: Path) -> tuple[Any, list[
     turn = tf.function(optimiser.turn)
     progress = folder / f"progress-{len(corpus)}-{steps}.npz"
     losses = _restore(progress, optimiser.state)
-    with tqdm(total=steps, initial=min(steps, len(losses) * ROUND), desc="Training", unit="step") as bar:
+    bar = tqdm(total=steps, initial=min(steps, len(losses) * ROUND), desc="Training", unit="step")
+    with bar, threadpool_limits(1):
         for first in range(len(losses) * ROUND, steps, ROUND):
             numbers, total = range(first, min(first + ROUND, steps)), 0.0
             for done, batch in zip(numbers, _batches(corpus, len(numbers), [seed, first, 0, 0, 1]), strict=True):
@@ -81,12 +82,7 @@ def fit(corpus: Corpus, steps: int, seed: int, folder: Path) -> tuple[Any, list[
             losses.append(total / len(numbers))
             if len(losses) % 25 == 0 or numbers.stop == steps:
                 _save(progress, optimiser.state, losses)
-    LAST[:] = [parts]
     return parts.exported(), losses
-
-
-LAST = []
-SHAPE = Shape()
 
 
 def _batches(corpus: Corpus, count: int, seed: list[int]) -> Iterator[Examples]:

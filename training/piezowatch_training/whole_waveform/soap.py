@@ -4,6 +4,7 @@ The method is from Vyas and others, "SOAP: Improving and Stabilizing Shampoo usi
 noise fixes its damage far more closely than Adam can fit it in an hour, so the optimiser sets the accuracy.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,8 +16,9 @@ MOMENTUM, MEMORY = 0.95, 0.99
 class _Slots:
     def __init__(self, weight: Any) -> None:
         self.weight = weight
-        self.mean, self.square = (tf.Variable(tf.zeros(weight.shape)) for _ in range(2))
-        sides = weight.shape if len(weight.shape) == 2 else ()
+        # A convolution's kernel is a matrix from its patch to its channels. A bias is left to plain Adam.
+        sides = (math.prod(weight.shape[:-1]), weight.shape[-1]) if len(weight.shape) > 1 else ()
+        self.mean, self.square = (tf.Variable(tf.zeros(sides or weight.shape)) for _ in range(2))
         self.covariances = [tf.Variable(1e-12 * tf.eye(side)) for side in sides]
         self.bases = [tf.Variable(tf.eye(side)) for side in sides]
 
@@ -43,11 +45,12 @@ class Soap:
         """One step. With `observe`, it also adds these gradients to the statistics that `turn` uses."""
         steps = self._steps.assign_add(1.0)
         size = rate * tf.sqrt(1 - MEMORY**steps) / (1 - MOMENTUM**steps)
-        for slots, gradient in zip(self._slots, gradients, strict=True):
+        for slots, shaped in zip(self._slots, gradients, strict=True):
+            gradient = tf.reshape(shaped, slots.mean.shape)
             rotated = slots.rotated(gradient)
             mean = slots.mean.assign(MOMENTUM * slots.mean + (1 - MOMENTUM) * rotated)
             square = slots.square.assign(MEMORY * slots.square + (1 - MEMORY) * tf.square(rotated))
-            step = slots.restored(mean * tf.math.rsqrt(square + 1e-20))
+            step = tf.reshape(slots.restored(mean * tf.math.rsqrt(square + 1e-20)), shaped.shape)
             slots.weight.assign(slots.weight * (1 - rate * self._decay) - size * step)
             for side, covariance in enumerate(slots.covariances if observe else ()):
                 outer = tf.matmul(gradient, gradient, transpose_a=side == 1, transpose_b=side == 0)

@@ -23,7 +23,7 @@ from piezowatch_training.whole_waveform.scores import Scores, score
 from piezowatch_training.whole_waveform.trials import Life, Trial
 from piezowatch_training.workers import Workers
 
-COUNT, STEPS = 120_000, 24_000
+COUNT, STEPS = 156_000, 12_000
 COUNT_BY_FINITE_ELEMENTS = 4_800
 LEAST_COUNT = 120
 CALIBRATION, TEST, LADDER, CRACKS, EVALUATION = range(5)
