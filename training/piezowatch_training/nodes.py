@@ -1,6 +1,7 @@
 """Simulated nodes: clean waveforms in, frames out, with everything that the field adds to them."""
 
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
@@ -59,14 +60,19 @@ class Node:
         rng: np.random.Generator,
         true_c: NDArray[np.float64] | None = None,
     ) -> list[Frame]:
-        """A frame for each waveform, each in its own weather. `solved_speed` is the weather that it already has."""
+        """A frame for each waveform in its own weather, or for one waveform at each of the temperatures `true_c`.
+
+        `solved_speed` is the weather that a waveform already has.
+        """
         record, drive = self.structure.sampling, self.structure.pulse
         true_c = rng.uniform(*TEMPERATURES_C, len(volts)) if true_c is None else true_c
         weather = weather_at(true_c, self.sensitivity, rng)
         stretched = np.outer(1 + weather.speed - solved_speed, record.time)
         # The weather's stretch is a cubic spline here and a change of rate in training, so each checks the other.
-        splines = (interpolate.make_interp_spline(record.time, row) for row in volts)
-        waves = np.array([spline(np.minimum(t, record.time[-1])) for spline, t in zip(splines, stretched, strict=True)])
+        splines = cycle([interpolate.make_interp_spline(record.time, row) for row in volts])
+        waves = np.array(
+            [spline(np.minimum(t, record.time[-1])) for spline, t in zip(splines, stretched, strict=False)]
+        )
         waves = waves / self.sound_peak_v + self.crosstalk * drive.volts(record.time) / drive.amplitude
         spectrum = self.receiver.spectrum(waves, record.sample_rate, rng)
         size = round(2 * record.duration * self.rate_hz)
@@ -92,4 +98,4 @@ class Node:
     def baseline(self, sound: NDArray[Any], solved_speed: float, rng: np.random.Generator) -> Baseline:
         """Two frames of one day."""
         true_c = np.full(2, rng.uniform(*TEMPERATURES_C))
-        return Baseline(tuple(self.frames(np.stack([sound] * 2), np.full(2, solved_speed), rng, true_c)))
+        return Baseline(tuple(self.frames(sound[None], np.array([solved_speed]), rng, true_c)))

@@ -95,7 +95,7 @@ def _calibrated(manifest: Manifest, model: bytes, structure: Structure, trial: T
 
 
 def _clear_cases(bundle: Bundle, trial: Trial) -> list[tuple[Frame, Baseline | None]]:
-    """Known answers: the best-fitting frames of each status that a porous layer explains, with and without baselines."""
+    """Known answers: the best-fitting sound and damaged frames, with and without their baselines."""
     cases: list[tuple[Frame, Baseline | None]] = []
     for commissioned in (True, False):
         pairs = sorted(

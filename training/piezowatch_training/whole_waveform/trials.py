@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.bundle import Bundle
@@ -58,7 +59,8 @@ def simulate_lives(
 ) -> list[Solves]:
     """The seed has two parts, so these are never a sweep's installations."""
     groups = [range(first, min(first + 5, count)) for first in range(0, count, 5)]
-    solved = dict(workers.run(partial(_lives, structure, life, seed), groups))
+    answers = workers.run(partial(_lives, structure, life, seed), groups)
+    solved = dict(tqdm(answers, "Simulating held-out installations", len(groups), leave=False))
     return [one for group in groups for one in solved[group]]
 
 
