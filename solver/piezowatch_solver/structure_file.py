@@ -41,7 +41,7 @@ _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value)
 
 def read_keys(name_or_path: str | Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
     """`children` are the files that have this one as their base."""
-    path = BUILT_IN.get(str(name_or_path), Path(name_or_path))
+    path = BUILT_IN.get(str(name_or_path).lower(), Path(name_or_path))
     own = _parse(path)
     base = own.pop("base", None)
     if base is None:
@@ -49,7 +49,7 @@ def read_keys(name_or_path: str | Path, children: tuple[Path, ...] = ()) -> dict
     elif path.resolve() in children:
         raise StructureError(f"{path}: base leads back to this file")
     else:
-        keys = read_keys(base if str(base) in BUILT_IN else path.parent / str(base), (*children, path.resolve()))
+        keys = read_keys(base if base.lower() in BUILT_IN else path.parent / base, (*children, path.resolve()))
     name = re.sub(r"[^A-Za-z0-9_.-]+", "-", path.stem)[:64]
     keys = merged(keys, {"name": name, **own})
     if isinstance(geometry := own.get("geometry"), dict) and isinstance(geometry.get("mesh"), str):
@@ -100,6 +100,8 @@ def _parse(path: Path) -> dict[str, Any]:
         raise StructureError(f"{path}: base must name a built-in structure or a file")
     if isinstance(version := keys.get("version"), int) and version > VERSION:
         raise StructureError(f"{path}: version {version} is newer than this release reads ({VERSION}); upgrade it")
+    if isinstance(keys.get("model"), str):
+        keys["model"] = keys["model"].lower()
     return keys
 
 
@@ -129,6 +131,8 @@ def convert(keys: object, kind: type[T], source: str, within: str = "") -> T:
         if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause, re.DOTALL):
             nearest = difflib.get_close_matches(unknown[1].lower(), _key_names(kind), n=1)
             cause = f"unknown key {unknown[1]!r}" + (f" (did you mean {nearest[0]}?)" if nearest else "")
+        if key == ".name`":
+            cause = "must be 1 to 64 of A-Z a-z 0-9 _ . -"
         cause = cause.replace("Object missing required field", "missing key").replace(" | null", "")
         key = f"{within}{key}".strip(".`")
         raise StructureError(": ".join(filter(None, (source, key, cause)))) from error

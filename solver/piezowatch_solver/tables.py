@@ -1,14 +1,15 @@
 """Small tables with named columns, as people and spreadsheets save them.
 
 The separator may be a comma, semicolon, tab, bar or spaces. Titles, comments and empty rows are skipped, and
-`Porosity (%)` is the same name as `porosity_pct`.
+`Porosity (%)` is the same name as `porosity_pct`. Units may have a row of their own under the names.
 """
 
 import csv
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from piezowatch_solver.errors import StructureError
@@ -61,12 +62,21 @@ def read_text(path: Path) -> str:
 def read_table(path: Path, required: Collection[str], aliases: Mapping[str, str] | None = None) -> list[Row]:
     """The rows under the first line that names every required column. `aliases` maps other names to ours."""
     lines = read_text(path).splitlines()
+
+    def named(cells: Iterable[str]) -> list[str]:
+        return [(aliases or {}).get(name, name) for name in map(_column_name, cells)]
+
     for separator in SEPARATORS:
-        records = _records(path, lines, separator)
-        for where, cells in records:
-            names = [(aliases or {}).get(name, name) for name in map(_column_name, cells)]
+        records = list(_records(path, lines, separator))
+        for index, (where, cells) in enumerate(records):
+            names, first = named(cells), index + 1
+            below = records[first][1] if first < len(records) else []
+            if below and not any(map(NUMBER.match, below)) and not set(required) <= set(named(below)):
+                with_units = named(_with_unit(*pair) for pair in zip_longest(cells, below, fillvalue=""))
+                if set(required) <= set(with_units):
+                    names, first = with_units, first + 1
             if set(required) <= set(names):
-                return _rows(where, names, list(records), separator)
+                return _rows(where, names, records[first:], separator)
     raise StructureError(f"{path}: no header line names {', '.join(required)} (the file must be UTF-8 text)")
 
 
@@ -84,6 +94,12 @@ def _records(path: Path, lines: list[str], separator: str) -> Iterator[tuple[str
 def _column_name(cell: str) -> str:
     words = re.findall(r"[^\W_]+", re.sub("['’]", "", cell.casefold()).replace("%", " pct"))
     return "_".join("pct" if word == "percent" else word for word in words)
+
+
+def _with_unit(heading: str, unit: str) -> str:
+    return (
+        heading if unit.startswith("#") or _column_name(heading).endswith(_column_name(unit)) else f"{heading} {unit}"
+    )
 
 
 def _rows(header: str, names: list[str], records: list[tuple[str, list[str]]], separator: str) -> list[Row]:

@@ -97,6 +97,7 @@ def test_a_structure_comes_back_from_yaml_and_from_json(source, tmp_path):
         ("record: {samples: 64}", "the record ends before"),
         ("record: {sample_rate_mhz: 0.1}", "at least 4 samples"),
         ("geometry: {ends_mm: [0, 400]}", "must hold both patches, which reach from -110 to 110"),
+        ("name: my bridge", "name: must be 1 to 64 of"),
         ("version: 2", "version 2 is newer"),
         ("patch: [", "line 2: "),
         ("name: " + "[" * 2000, "not YAML"),
@@ -116,6 +117,10 @@ def test_a_base_may_be_a_file_but_not_itself(load):
         load("base: my deck.yaml")
     with pytest.raises(StructureError, match=r"dekc: no such file, and not a built-in structure \(deck, strip\)"):
         load("base: dekc")
+
+
+def test_keywords_may_be_in_capitals(load):
+    assert load("base: Deck\nmodel: TWO_FEATURE").model == "two_feature"
 
 
 def test_a_leading_zero_is_not_octal(load):
@@ -162,6 +167,9 @@ def test_a_table_of_the_default_law_is_that_law_between_its_rows(load):
         TABLE.replace(",", ";").replace(".", ",").replace("2400", "2.400").replace("1440", "1 440"),
         TABLE.replace(",", "\t").replace("\n", "\r\n"),
         TABLE.replace(",", "   "),
+        TABLE.replace("m3\n", "m3\n%,GPa,-,kg/m³\n"),
+        TABLE.replace("m3\n", "m3\n# oven dried\n"),
+        "Porosity,E,nu,Density\n%,GPa,,kg/m3\n" + TABLE.split("\n", 1)[1],
         TABLE.replace("2400", '"2,400"').replace("\n40", "\n40 %"),
         "\ufeffLaboratory report 12, May\n\n" + TABLE.replace("\n", ",\n,,,,\n") + "# oven dried\n",
         "Porosity (%), Young's modulus [GPa], Poisson’s ratio, Density (kg/m³)\n" + TABLE.split("\n", 1)[1],

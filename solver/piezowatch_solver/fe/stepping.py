@@ -20,7 +20,7 @@ from piezowatch_solver.specimen import Drive, Record
 
 BLOCK = 24
 """Steps between two looks at whether the waveform has settled, and the length of the taper that ends the sum."""
-MAX_STEPS = 40_000
+MAX_STEPS = 12_000
 
 
 class Stepper:

@@ -1,0 +1,103 @@
+"""Both solvers beside plain finite elements on `deck`, in CPU time on one thread.
+
+The plain method is quadratic triangles and Newmark's average acceleration, on a strip too long to echo. It is given
+a mesh graded towards the path and the patches' edges, and our own assembly and factorisation, so that only the method differs.
+It is refined until it meets the target error. Each of ours is timed at its default, which must meet it too.
+"""
+
+import argparse
+import math
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+from skfem import Basis, ElementTriP2, MeshTri
+from threadpoolctl import threadpool_limits
+
+from piezowatch_solver import fe, layered
+from piezowatch_solver.fe.body import interfaces, solids_at
+from piezowatch_solver.fe.gmsh import Triangles
+from piezowatch_solver.fe.resolution import Resolution, pressure_speed
+from piezowatch_solver.fe.section import on_triangles
+from piezowatch_solver.fe.stepping import Stepper
+from piezowatch_solver.fe.system import two_port
+from piezowatch_solver.forms import Real
+from piezowatch_solver.specimen import Specimen
+from piezowatch_solver.structure import load_structure
+
+T = TypeVar("T")
+# The triangles' side at the surface in metres, and steps in a sample. Errors in space and time fall together.
+LADDER = ((4e-3, 2), (2.8e-3, 3), (2e-3, 5), (1.4e-3, 8), (1e-3, 12))
+
+
+def graded(specimen: Specimen, size: float) -> Triangles:
+    """`size` along the path, four times that far from it, and a tenth of it at the patches' edges."""
+    edges, bottoms = Resolution(specimen).patch_edges, interfaces(specimen.layers)
+    end = max(pressure_speed(layer.solid) for layer in specimen.layers) * specimen.record.duration / 2
+    sides = ((-end, end), (-bottoms[-1], 0))
+    mesh = MeshTri.init_tensor(*(np.linspace(a, b, math.ceil((b - a) / (4 * size)) + 1) for a, b in sides))
+    while True:
+        corners = (mesh.p[0] + 1j * mesh.p[1])[mesh.t]
+        away = np.hypot(np.maximum(np.abs(corners.real) - edges[-1], 0), corners.imag).min(axis=0)
+        near = np.abs(np.subtract.outer(corners.mean(axis=0), edges)).min(axis=1)
+        wanted = np.minimum(size * (1 + away / 0.02), size / 10 + near / 2)
+        coarse = np.abs(corners - np.roll(corners, 1, axis=0)).max(axis=0) > math.sqrt(2) * wanted
+        if not coarse.any():
+            return Triangles(mesh.p, mesh.t.astype(np.int64), np.full(mesh.nelements, "")).cut(1, -bottoms[0])
+        mesh = mesh.refined(np.flatnonzero(coarse))
+
+
+def plain(specimen: Specimen, size: float, substeps: int) -> tuple[Real, str]:
+    record, resolution, triangles = specimen.record, Resolution(specimen), graded(specimen, size)
+    mesh = MeshTri(triangles.points, triangles.corners)
+    depth = -mesh.p[1, mesh.t].mean(axis=0)
+    body = on_triangles(Basis(mesh, ElementTriP2()), solids_at(specimen.layers, depth, depth > 0))
+    system, actuator = two_port(body, specimen, resolution)
+    system, load = system.driven_at(actuator)
+    steps, rate = record.samples * substeps, record.sample_rate * substeps
+    # The scheme is linear, so its response to the drive is its response to one kick, convolved.
+    kick = [mean[-1] for mean, _, _ in islice(Stepper(system, 2 * rate).kicked(load), steps)]
+    volts = np.convolve(kick, specimen.drive.volts(np.arange(steps) / rate))[:steps:substeps]
+    return volts, f"{mesh.nelements:,} triangles, {steps:,} steps"
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    start = time.process_time()
+    return work(), time.process_time() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--samples", type=int, default=400, help="of the record, at 2 MHz (default: 200 µs)")
+    parser.add_argument("--error", type=float, default=1.0, help="the target, in per cent (default: 1)")
+    parser.add_argument("--skip", type=int, default=0, choices=range(len(LADDER)), help="coarse meshes to leave out")
+    options = parser.parse_args()
+    deck = load_structure("deck").changed({"record": {"samples": options.samples}})
+    specimen = deck.specimen(30, 12)
+    reference = layered.simulate(specimen, tolerance=1e-6)
+
+    def error(volts: Real) -> float:
+        return float(100 * np.linalg.norm(volts - reference) / np.linalg.norm(reference))
+
+    for size, substeps in LADDER[options.skip :]:
+        (volts, effort), baseline = timed(partial(plain, specimen, size, substeps))
+        print(f"plain    error {error(volts):7.3f} %  {baseline:8.3f} s  {effort}", flush=True)
+        if error(volts) <= options.error:
+            break
+    else:
+        print("The plain method has not met the target, so the ratios below are too low.")
+    # As in a sweep, the patch's response has been kept from an earlier solve.
+    layered.simulate(deck.specimen(35, 10))
+    for name, solve in (("fe", lambda: fe.Shot(specimen).volts), ("layered", lambda: layered.simulate(specimen))):
+        volts, seconds = timed(solve)
+        print(f"{name:8} error {error(volts):7.3f} %  {seconds:8.3f} s  {baseline / seconds:,.0f} times as fast")
+        if error(volts) > options.error:
+            raise SystemExit(f"{name} misses the target error")
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
