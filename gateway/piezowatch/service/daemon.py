@@ -10,27 +10,25 @@ import signal
 import socket
 import sqlite3
 import time
-from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
 
 from piezowatch.errors import InputError
-from piezowatch.service import topics
 from piezowatch.service.announcer import Announcer
 from piezowatch.service.broker import Broker, Login
 from piezowatch.service.clock import DAY_NS, Clock
 from piezowatch.service.drain import Drain
 from piezowatch.service.health import Health
 from piezowatch.service.influx import Writer
-from piezowatch.service.recorder import Arrival, Recorder
+from piezowatch.service.intake import Intake
+from piezowatch.service.recorder import Recorder
 from piezowatch.service.settings import Settings, load_settings
 from piezowatch.service.store import reserve
-from piezowatch.service.store.database import exclusive, is_damage
+from piezowatch.service.store.database import exclusive
 from piezowatch.service.store.outbox import Delivery
-from piezowatch.service.store.shedding import StoreFullError
-from piezowatch.service.store.uptime import Uptime, last_known_ns
+from piezowatch.service.store.uptime import last_known_ns
 from piezowatch.service.systemd import Notifier
 from piezowatch.service.web.server import serving
 from piezowatch.service.wire import Wire
@@ -38,10 +36,8 @@ from piezowatch.service.wire import Wire
 log = logging.getLogger(__name__)
 
 TICK_S = 1.0
-SETTLE_EVERY_S = 60.0
 STALLED_AFTER_S = 60.0
 LAST_DRAIN_S = 2.0
-BATCH_BYTES = 2 << 20
 RECOVERY_SHOWN_NS = 7 * DAY_NS
 
 
@@ -63,25 +59,23 @@ def run(config: Path) -> None:
 class Daemon:
     def __init__(self, config: Path, settings: Settings, db: sqlite3.Connection, notifier: Notifier) -> None:
         self._config, self._notifier = config, notifier
-        self._alarm_clock, self._bell = socket.socketpair()
+        self._ear, self._bell = socket.socketpair()
         self._bell.setblocking(False)
         self.recorder = Recorder(settings, db, Clock(last_known_ns(db)))
         self._broker = Broker(settings, self._wake)
         self._drain = Drain(settings, self._take_delivery)
         self._drain.use(Writer(settings.influxdb) if settings.influxdb else None)
         self._announcer = Announcer(self.recorder, self._drain)
-        self._uptime = Uptime(db)
+        self._intake = Intake(self.recorder)
         self._started_ns = self.recorder.clock.now_ns()
         self._recovery = db.execute(
             "SELECT time_ns, note FROM changes WHERE kind = 'recovery' ORDER BY id DESC LIMIT 1"
         ).fetchone()
-        self._store_error: str | None = None
         self._reload_error: str | None = None
         self._reloads = self._drained_id = 0
-        self._listened_s = 0.0
-        self._stopping = self._reloading = self._more_waiting = self._retain_all = False
+        self._stopping = self._reloading = self._retain_all = False
         self._synchronised = True
-        self._ticked_at = self._settled_at = self._turned_at = time.monotonic()
+        self._turned_at = time.monotonic()
         self._tick_at = 0.0
         self._health = self._snapshot()
 
@@ -112,22 +106,24 @@ class Daemon:
         if delivery:
             self.recorder.deliveries.append(delivery)
             if delivery.refused:
-                self._tick_at = self._settled_at = -SETTLE_EVERY_S
+                self._tick_at = 0.0  # so that `piezowatch refused` shows them at once
         self._wake()
 
     def _turn(self) -> None:
         if self._reloading:
             self._reload()
         due = time.monotonic() >= self._tick_at
-        if due or not self._store_error:
-            self._store_frames()
+        if due or not self._intake.error:
+            self._intake.store_frames(self._broker.connection)
         if self._broker.maintain():
             self._retain_all = due = True
             self._announcer.heartbeat_at = time.monotonic()
-        if due or (self._health.subscribed and not self._broker.connection.subscribed):
-            self._tick()
         connection = self._broker.connection
-        if not self._store_error:
+        if due or (self._health.subscribed and not connection.subscribed):
+            self._tick_at = time.monotonic() + TICK_S
+            self._synchronised = self.recorder.clock.synchronised()
+            self._intake.tick(connection)
+        if not self._intake.error:
             self._announcer.receipts(connection)
             self._announcer.alarms(connection)
             if self._retain_all:
@@ -142,85 +138,20 @@ class Daemon:
         self._check_drain()
 
     def _wait(self) -> None:
-        """A batch closes when nothing more is waiting, never on a timer."""
         connection, now = self._broker.connection, time.monotonic()
         deadlines = [self._tick_at, self._announcer.heartbeat_at]
         if self._broker.retry_at is not None:
             deadlines.append(self._broker.retry_at)
-        if self.recorder.receipts_due and not self._store_error:
+        if self.recorder.receipts_due and not self._intake.error:
             deadlines.append(self._announcer.receipts_at)
-        if connection.error or (not self._store_error and (self._more_waiting or connection.inbox)):
+        if connection.error or (not self._intake.error and (self._intake.more_waiting or connection.inbox)):
             deadlines.append(now)
         wires = [connection.wire] if connection.wire and not connection.error else []
-        reading: list[socket.socket | Wire] = [self._alarm_clock, *(() if self._store_error else wires)]
+        reading: list[socket.socket | Wire] = [self._ear, *(() if self._intake.error else wires)]
         writing = [wire for wire in wires if wire.unsent]
         ready, _, _ = select.select(reading, writing, [], max(min(deadlines) - now, 0))
-        if self._alarm_clock in ready:
-            self._alarm_clock.recv(4096)
-
-    def _store_frames(self) -> None:
-        connection, recorder = self._broker.connection, self.recorder
-        if not connection.inbox:
-            self._more_waiting = connection.read(min(BATCH_BYTES, recorder.settings.store.max_mb * 10**6 // 10))
-        if not connection.inbox:
-            return
-        # After a failure, find out with little: a nearly full disk may still take that.
-        messages = connection.inbox[:16] if self._store_error else connection.inbox
-        now_ns = recorder.clock.now_ns()
-        before, after = topics.frames(recorder.settings.site).encode().split(b"+")
-        arrivals = [
-            Arrival(topic.removeprefix(before).removesuffix(after).decode(errors="replace"), payload, now_ns + place)
-            for place, (topic, payload, _) in enumerate(messages)
-        ]
-        if self._storing(lambda: recorder.record(arrivals)):
-            self._settled_at = time.monotonic()
-            connection.acknowledge(len(arrivals))
-            connection.flush()
-
-    def _tick(self) -> None:
-        now = time.monotonic()
-        listening = self._broker.connection.subscribed and not self._store_error
-        if listening and self._health.ok:
-            self._listened_s += min(now - self._ticked_at, 5 * TICK_S)  # a frozen process hears nothing
-        self._ticked_at, self._tick_at = now, now + TICK_S
-        self._synchronised = self.recorder.clock.synchronised()
-        settle = now - self._settled_at >= SETTLE_EVERY_S
-        if settle:
-            self._settled_at = now
-
-        def work() -> None:
-            with self.recorder.transaction(settle):
-                self._uptime.note(listening, self.recorder.clock.now_ns())
-                # Visiting every path each second would keep a large site busy for nothing.
-                if not listening or self._listened_s >= len(self.recorder.paths) / 2000:
-                    self.recorder.pass_time(self._listened_s)
-                    self._listened_s = 0.0
-                if self._store_error:
-                    self.recorder.counters["store_retries"] += 1  # only a write shows that the store works again
-
-        if not (self._store_error and self._broker.connection.inbox):
-            self._storing(work)
-
-    def _storing(self, work: Callable[[], None]) -> bool:
-        """Damage ends the process: the next start sets the store aside. Other failures are waited out."""
-        try:
-            work()
-        except (sqlite3.DatabaseError, StoreFullError) as error:
-            if isinstance(error, sqlite3.DatabaseError) and is_damage(error):
-                raise InputError(f"the store is damaged ({error}): the next start recovers what it can") from error
-            if not isinstance(error, sqlite3.OperationalError | StoreFullError):
-                raise
-            if str(error) != self._store_error:
-                log.error("cannot store, so frames stay with the broker: %s", error)
-            self._store_error = str(error)
-            self._uptime.interrupt()
-            with suppress(sqlite3.Error):
-                self.recorder.db.execute("PRAGMA wal_checkpoint")  # then the log's room can be used again
-            return False
-        if self._store_error:
-            log.info("storing again")
-            self._store_error = None
-        return True
+        if self._ear in ready:
+            self._ear.recv(4096)
 
     def _check_drain(self) -> None:
         if self._drain.crash:
@@ -257,15 +188,14 @@ class Daemon:
         self._announcer.receipts(self._broker.connection)
         self._broker.connection.close()
         deadline = time.monotonic() + LAST_DRAIN_S
-        while self._snapshot().influxdb == "ok" and self._backlog() and time.monotonic() < deadline:
+        while (
+            self.recorder.settings.influxdb
+            and not self._drain.error
+            and self._backlog()
+            and time.monotonic() < deadline
+        ):
             time.sleep(0.02)
-
-        def work() -> None:
-            with self.recorder.transaction():
-                self._uptime.note(False, self.recorder.clock.now_ns())
-                self.recorder.store_all_alarms()
-
-        self._storing(work)
+        self._intake.finish()
         log.info("stopped")
 
     def health(self) -> Health:
@@ -282,15 +212,15 @@ class Daemon:
         settings, counters = recorder.settings, recorder.counters
         recovered_ns, recovery = self._recovery or (0, None)
         return Health(
-            ok=subscribed and not self._store_error,
+            ok=subscribed and not self._intake.error,
             site=settings.site,
             model=recorder.models.default.id,
             started_ns=self._started_ns,
             subscribed=subscribed,
-            storing=not self._store_error,
+            storing=not self._intake.error,
             influxdb="off" if not settings.influxdb else "failing" if self._drain.error else "ok",
             mqtt_error=self._broker.error,
-            store_error=self._store_error,
+            store_error=self._intake.error,
             influxdb_error=self._drain.error,
             reload_error=self._reload_error or recorder.model_error,
             store_recovered=recovery if recorder.clock.now_ns() - recovered_ns < RECOVERY_SHOWN_NS else None,

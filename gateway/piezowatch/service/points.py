@@ -20,30 +20,18 @@ _ESCAPES = {**dict.fromkeys(range(32), " "), ord("\\"): "\\\\", ord('"'): '\\"'}
 _encode = msgspec.json.Encoder().encode
 
 
-class _Floats(msgspec.Struct, omit_defaults=True, gc=False):
-    """The float fields of `damage`: those that end a `Result`, and the node's supply voltage."""
-
-    peak_v: float | None = None
-    peak_time_s: float | None = None
-    onset_s: float | None = None
-    porosity_pct: float | None = None
-    porosity_pct_low: float | None = None
-    porosity_pct_high: float | None = None
-    depth_mm: float | None = None
-    depth_mm_low: float | None = None
-    depth_mm_high: float | None = None
-    temperature_c: float | None = None
-    coupling: float | None = None
-    misfit: float | None = None
-    supply_v: float | None = None
-
-
 _FIRST_FLOAT = Result.__struct_fields__.index("peak_v")
+_Floats = msgspec.defstruct(
+    "_Floats",
+    [(name, object, None) for name in (*Result.__struct_fields__[_FIRST_FLOAT:], "supply_v")],
+    omit_defaults=True,
+    gc=False,
+)
 
 
 def damage(site: str, result: Result, supply_v: float | None, time_ns: int, node_time: bool) -> str:
     # JSON's numbers are line protocol's floats, and msgspec writes them ten times as fast as `repr`.
-    floats = _encode(_Floats(*msgspec.structs.astuple(result)[_FIRST_FLOAT:], supply_v))  # type: ignore[call-arg]
+    floats = _encode(_Floats(*msgspec.structs.astuple(result)[_FIRST_FLOAT:], supply_v))
     fields = floats[2:-1].decode().replace('":', "=").replace('"', "")
     reason = f",reason={_text(result.reason)}" if result.reason else ""
     return (

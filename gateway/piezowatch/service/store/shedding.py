@@ -37,7 +37,7 @@ class Shedder:
 
     def make_room(self, max_bytes: int, incoming_bytes: int) -> None:
         """Inside the transaction that is about to store that much."""
-        on_disk = self._measure() + shutil.disk_usage(self._state_dir).free - LEAVE_FREE_BYTES
+        on_disk = self._measure() + max(shutil.disk_usage(self._state_dir).free - LEAVE_FREE_BYTES, 0)
         self.cap_bytes = min(max_bytes, max(on_disk, SMALLEST_CAP_BYTES))
         while self.used_bytes + incoming_bytes > self.cap_bytes:
             if self._frames(self.cap_bytes * RAW_SHARE) or self._results() or self._points():
