@@ -32,10 +32,9 @@ def frames(runs):
 
 
 def test_it_finds_the_damage_out_to_the_corners_of_its_range(strip, frames):
-    for (porosity, depth), result in zip(DAMAGE, assess(strip, frames, {}), strict=True):
-        assert result.porosity_pct == pytest.approx(porosity, abs=0.3)
-        assert result.porosity_pct_low <= porosity <= result.porosity_pct_high
-        assert result.depth_mm_low <= depth <= result.depth_mm_high
+    results = assess(strip, frames, {})
+    assert [result.porosity_pct for result in results] == pytest.approx(DAMAGE[:, 0], abs=0.3)
+    assert [result.depth_mm for result in results] == pytest.approx(DAMAGE[:, 1], abs=0.003)
 
 
 def test_damage_outside_the_trained_patch_is_unexplained_not_clamped(strip, runs, frames):
@@ -53,6 +52,7 @@ def test_a_weaker_drive_is_allowed_for_when_the_node_reports_it(strip, frames):
 def test_intervals_widen_with_noise_and_still_cover(strip, frames, noise):
     results = assess(strip, with_noise([frames[5]] * 300, noise, np.random.default_rng(0)), {})
     assert 0.85 <= np.mean([r.porosity_pct_low <= 46.2 <= r.porosity_pct_high for r in results]) <= 0.99
+    assert 0.85 <= np.mean([r.depth_mm_low <= 0.121 <= r.depth_mm_high for r in results]) <= 0.99
 
 
 def test_a_result_does_not_depend_on_the_size_of_its_batch(strip, frames):

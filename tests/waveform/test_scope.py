@@ -150,6 +150,7 @@ def with_line(number, *replacement):
         (with_line(50, "1.45e-5,#VALUE!"), "line 50: a number is missing"),
         (with_line(4, "-8.5e-6,#VALUE!"), "line 4: a number is missing"),
         (with_line(50, "1.45e-5,NaN"), "line 50: a number is missing"),
+        (("0.5," * 200 + "\n") * 9, "over 128 columns"),
         ("1," * 20_000, "a line has over"),
         ("512,498\n511,503\n" * 9, "one value or two"),
     ],

@@ -17,6 +17,7 @@ from piezowatch.errors import InputError
 HEAD_LINES = 2000  # the header, and enough of the table to tell its form
 MAX_LINE = 16_384
 BLOCK = 65_536  # characters; with a line added, still under the csv module's limit for a cell
+MAX_COLUMNS = 128
 LEAST_ROWS = 8
 
 _BLANK = ' \t\r\n,;|"\0\x1a\xa0'
@@ -49,6 +50,8 @@ class Table:
         sample = rows[len(rows) - len(probe) :]
         counts = Counter(i for _, row in sample for i, cell in enumerate(row) if _is_number(cell))
         self.columns = sorted(column for column, count in counts.items() if count > len(sample) / 2)
+        if len(self.columns) > MAX_COLUMNS:
+            raise InputError(f"it has over {MAX_COLUMNS} columns: expected a sample a line")
         first = self._first_row([row for _, row in rows])
         self._head = rows[first:]
         self.header = [row for _, row in rows[:first]]
