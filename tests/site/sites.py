@@ -68,12 +68,13 @@ class Site(Clock):
             self.record([echoing(node, seq=self.seq, time_ns=self.time_ns, **how)])
             self.wait(every)
 
-    def commission(self, node, replaced_ns=None, why=""):
-        occasion, key = commissioning.Occasion(replaced_ns), (node, "a")
+    def commission(self, nodes, replaced_ns=None, why=""):
+        occasion = commissioning.Occasion(replaced_ns)
         with reserve.editing(self.state_dir) as db:
-            frames = commissioning.recent_frames(db, key, 3, occasion, self.time_ns)
-            plan = commissioning.plan(db, self.recorder.models, key, frames, occasion, self.time_ns)
-            commissioning.adopt(db, plan, self.time_ns, "engineer", why)
+            for key in ((node, "a") for node in nodes):
+                frames = commissioning.recent_frames(db, key, 3, occasion, self.time_ns)
+                plan = commissioning.plan(db, self.recorder.models, key, frames, occasion, self.time_ns)
+                commissioning.adopt(db, plan, self.time_ns, "engineer", why)
 
     def act(self, node, alarm, trigger, why, until_ns=None):
         with reserve.editing(self.state_dir) as db:
@@ -133,6 +134,10 @@ FATES = {
     "span-5": ("Span 5, mid-lane", lambda t: None if t > 0.9 else {}),
     "span-6": ("Span 6, mid-lane", lambda t: {}),
 }
+ANSWERS = (
+    ("kerb-s1", "sensor_fault", "new sensor ordered"),
+    ("joint-2", "damage_warning", "drain is blocked; cores booked"),
+)
 
 
 def _stage(share):
@@ -160,16 +165,15 @@ def history(folder, count=8, days=365, every=DAY, **settings):
         states = {node: state for node, (_, fate) in fates.items() if (state := fate(share)) is not None}
         site.record(echoing(node, seq=step, time_ns=site.time_ns, **weather, **state) for node, state in states.items())
         if step == 2:
-            for node in fates:
-                site.commission(node)
+            site.commission(fates)
         if share >= 0.5 and swapped is None:
             swapped = step, site.time_ns
         if swapped and step == swapped[0] + 2:
-            site.commission("kerb-s1", swapped[1], "cable torn by a snow plough")
-        if step == int(0.45 * steps):
-            site.act("kerb-s1", "sensor_fault", "acknowledge", "new sensor ordered")
-        if step == int(0.75 * steps):
-            site.act("joint-2", "damage_warning", "acknowledge", "drain is blocked; cores booked")
+            site.commission(["kerb-s1"], swapped[1], "cable torn by a snow plough")
+        for node, alarm, why in ANSWERS:
+            standing = site.recorder.alarms.paths[node, "a"].standing(Alarm(alarm))
+            if standing.state == "raised" and site.time_ns - standing.since_ns >= 2 * DAY:
+                site.act(node, alarm, "acknowledge", why)
         if step < steps:
             site.wait(every)
     return site

@@ -37,12 +37,14 @@ def test_all_commissions_what_it_can_and_names_the_rest(site):
     site.send("dead", 3, unplugged=True)
     site.send("cracked", 3, echo=True)
     site.send("new", 1)
+    site.send("gone", 1)
+    site.act("gone", "silent", "retire", "span demolished")
     site.send("mixed", 2)
     site.send("mixed", 2, sensor=1)
     said = dict(line.split("/a: ") for line in site.run("commission", "--all", ok=False).splitlines())
     causes = {"dead": "bad signal", "cracked": "cannot account", "new": "1 frame", "mixed": "disagree", "good": "sound"}
     assert all(cause in said[node] for node, cause in causes.items()), said
-    assert baselines(site) == [(0, 0)]
+    assert (said.keys(), baselines(site)) == (causes.keys(), [(0, 0)])
     assert "good" not in site.run("commission", "--all", ok=False)
 
 

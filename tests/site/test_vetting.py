@@ -48,6 +48,14 @@ def test_one_odd_frame_spoils_the_baseline(spoil, cause):
         check(shot("n", seq=1), spoil(shot("n")), shot("n", seq=2))
 
 
+def test_a_wet_day_may_weaken_the_signal_only_in_decayed_concrete():
+    dry, wet = (shot("n", seq=n, concrete=CRITICAL) for n in range(2))
+    frames = dry, replace(wet, volts_per_count=wet.volts_per_count / 1.5)
+    check_frames(frames, [replace(GOOD, status=Status.DAMAGED)] * 2, 35e-6)
+    with pytest.raises(UnfitError, match="times as strong"):
+        check(*frames)
+
+
 def test_one_frame_is_too_few():
     with pytest.raises(UnfitError, match="at least 2"):
         check(shot("n"))

@@ -13,15 +13,22 @@ from piezowatch.waveform.frame import Frame
 from piezowatch.waveform.speed import speed_change
 
 FEWEST_FRAMES = 2
-LEAST_CORRELATION = 0.97
 MOST_SPEED_CHANGE_PCT = 2.5  # about 40 K of weather
-MOST_STRENGTH_RATIO = 1.25
 LATEST_READINGS = 5
 LASTING_READINGS = 15
 
 
 class UnfitError(InputError):
     """These frames would make a baseline that misleads for years."""
+
+
+class Likeness(NamedTuple):
+    least_correlation: float
+    most_strength_ratio: float
+
+
+ON_SOUND = Likeness(0.97, 1.25)
+ON_DECAYED = Likeness(0.93, 1.7)  # a porous layer damps more on a wet day than on a dry one
 
 
 class Damage(NamedTuple):
@@ -59,16 +66,17 @@ def check_frames(frames: Sequence[Frame], results: Sequence[Result], gate_s: flo
     for number, result in enumerate(results, 1):
         if result.status is Status.BAD_SIGNAL:
             raise UnfitError(f"frame {number} of {len(frames)} has a bad signal: {result.reason}")
+    likeness = ON_DECAYED if all(result.status is Status.DAMAGED for result in results) else ON_SOUND
     for number, frame in enumerate(frames[:-1], 1):
-        if unlike := _difference(frame, frames[-1], gate_s):
+        if unlike := _difference(frame, frames[-1], gate_s, likeness):
             raise UnfitError(f"frames {number} and {len(frames)} disagree: {unlike}")
 
 
-def _difference(frame: Frame, last: Frame, gate_s: float) -> str | None:
+def _difference(frame: Frame, last: Frame, gate_s: float, likeness: Likeness) -> str | None:
     if frame.sample_rate_hz == last.sample_rate_hz and np.array_equal(frame.samples, last.samples):
         return "they are one recording twice, which shows nothing of how the shots repeat"
     change = speed_change(frame, last, gate_s)
-    if change is None or change.correlation < LEAST_CORRELATION:
+    if change is None or change.correlation < likeness.least_correlation:
         return "their waveforms differ in shape" + (f" (correlation {change.correlation:.2f})" if change else "")
     if abs(change.percent) > MOST_SPEED_CHANGE_PCT:
         return f"their wave speeds differ by {abs(change.percent):.1f} %"
@@ -78,7 +86,7 @@ def _difference(frame: Frame, last: Frame, gate_s: float) -> str | None:
     if aligned.dot(last_volts) <= 0:
         return "their polarities differ, as after a change of sensor or wiring"
     ratio = float(np.linalg.norm(aligned) / np.linalg.norm(last_volts))
-    if max(ratio, 1 / ratio) > MOST_STRENGTH_RATIO:
+    if max(ratio, 1 / ratio) > likeness.most_strength_ratio:
         return f"one is {max(ratio, 1 / ratio):.2f} times as strong, as with glue that has not cured"
     return None
 

@@ -70,7 +70,7 @@ def waveform_chart(frame: Frame, baseline: Frame | None, needs: SignalNeeds) -> 
     traces["latest"] = times, _ = _trace(frame, features)
     gate_us = 1e6 * needs.gate_s
     peak = max(float(np.abs(volts[when >= gate_us]).max(initial=0)) for when, volts in traces.values())
-    unit, scale = ("mV", 1000) if peak < 1 else ("V", 1)
+    unit, scale = ("mV", 1000) if peak < 0.5 else ("V", 1)
     x = svg.number_axis(times.min(initial=0), times.max(initial=0), widen=False, most=7)
     y = svg.number_axis(-peak * scale, peak * scale, most=7)
     shapes = [svg.spans("shade blind", x, [x.low], [gate_us])] if gate_index(frame, needs.gate_s) else []

@@ -50,7 +50,8 @@ def duration(span_ns: float) -> str:
     seconds = span_ns / SECOND_NS
     for unit, size in (("years", 365.25 * 86400), ("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}" if seconds >= 10 * size else f"{seconds / size:.2g} {unit}"
+            finely = size > 60 and seconds < 10 * size
+            return f"{seconds / size:{'.2g' if finely else '.0f'}} {unit}"
     return f"{seconds:.0f} s"
 
 
