@@ -81,7 +81,7 @@ class Gateway(Process):
         with closing(sqlite3.connect(self.state_dir / "store.db")) as db:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def sql(self, query, *parameters):
+    def sql(self, query, *parameters, file="store.db"):
         """Rows of the store."""
-        with closing(sqlite3.connect(f"file:{self.state_dir}/store.db?mode=ro", uri=True, timeout=30)) as db:
+        with closing(sqlite3.connect(f"file:{self.state_dir}/{file}?mode=ro", uri=True, timeout=30)) as db:
             return db.execute(query, parameters).fetchall()

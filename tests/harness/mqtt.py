@@ -1,6 +1,7 @@
 """A plain MQTT client: a node that ignores receipts, and a listener."""
 
 import threading
+from socket import IPPROTO_TCP, TCP_NODELAY
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
@@ -22,6 +23,7 @@ class Peer:
         self.client.reconnect_delay_set(0.1, 0.5)
         self.client.on_message = lambda _client, _data, message: self.messages.append(message)
         self.client.on_subscribe = lambda *_: self.subscribed.set()
+        self.client.on_socket_open = lambda _client, _data, link: link.setsockopt(IPPROTO_TCP, TCP_NODELAY, 1)
         self.client.connect_async("127.0.0.1", broker.port)
 
     def __enter__(self):

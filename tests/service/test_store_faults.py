@@ -36,6 +36,7 @@ def alarmed_and_commissioned(daemon, peer):
         history.add_baseline(db, "n0", "a", Baseline(tuple(series("n0", range(2)))), START_NS)
     peer.send(series("n0", range(2, 302), CRITICAL))
     daemon.wait_health(frames=300, alarms_active=2, backlog=0)
+    wait_for(lambda: daemon.sql("SELECT count(*) FROM events", file="reserve.db") == [(2,)])
 
 
 def assert_recovered(daemon, peer, database):

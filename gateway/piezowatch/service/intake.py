@@ -90,6 +90,7 @@ class Intake:
                 recorder.store_all_alarms()
 
         self._show(self._attempt(work))
+        recorder.second_copy.keep_up(now=True)
 
     def _attempt(self, work: Callable[[], None]) -> str | None:
         """The cause, if it fails in a way that can pass. Damage ends the process, and the next start recovers."""

@@ -5,9 +5,7 @@ nothing was stored, and what is held in memory is read again from the store.
 """
 
 import logging
-import math
 import sqlite3
-import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -35,7 +33,6 @@ from piezowatch.waveform.frame import Frame
 log = logging.getLogger(__name__)
 
 ROW_BYTES = 1000  # what a frame adds beside its payload: its result, its point, and the pages' slack
-MIRROR_RETRY_S = 60.0
 
 _json = msgspec.json.Encoder().encode
 
@@ -48,7 +45,7 @@ class Arrival(NamedTuple):
     received_ns: int
 
 
-class Path(msgspec.Struct, gc=False):
+class _Known(msgspec.Struct, gc=False):
     id: int
     heard_ns: int | None
     numbering: numbering.Numbering
@@ -68,14 +65,14 @@ class Recorder:
         self._assess = Assessor(db)
         self._rejects = Sampler(db)
         self._touched: set[PathKey] = set()
-        self._mirror_at = math.inf
+        self.second_copy = reserve.Follower(db, settings.state_dir)
         self._load(number(db, "SELECT sum(length(payload)) FROM frames"))
 
     def _load(self, raw_bytes: int) -> None:
         db = self.db
         self.alarms = paths.load_alarms(db, self.models.rules)
         self.paths = {
-            (node, path): Path(path_id, heard_ns, msgspec.json.decode(stored or "{}", type=numbering.Numbering))
+            (node, path): _Known(path_id, heard_ns, msgspec.json.decode(stored or "{}", type=numbering.Numbering))
             for path_id, node, path, heard_ns, stored in db.execute(
                 "SELECT id, node, path, heard_ns, numbering FROM paths"
             )
@@ -148,11 +145,11 @@ class Recorder:
         return good, frames
 
     def _add_path(self, key: PathKey) -> None:
-        self.paths[key] = Path(paths.path_id(self.db, *key), None, {})
+        self.paths[key] = _Known(paths.path_id(self.db, *key), None, {})
         self.alarms.expect(*key)
         self.alarms_due.add(key)
 
-    def _number(self, key: PathKey, path: Path, frame: Frame, duplicate: bool) -> None:
+    def _number(self, key: PathKey, path: _Known, frame: Frame, duplicate: bool) -> None:
         if boots := self.receipts_due.get(key):
             boots.add(frame.boot)
         else:
@@ -207,9 +204,7 @@ class Recorder:
             raise
         for _ in deliveries:
             self.deliveries.popleft()
-        if time.monotonic() >= self._mirror_at:
-            mirrored = reserve.mirror(self.db, self.settings.state_dir)
-            self._mirror_at = math.inf if mirrored else time.monotonic() + MIRROR_RETRY_S
+        self.second_copy.keep_up()
 
     def _catch_up(self) -> None:
         if not self._configured:
@@ -279,4 +274,4 @@ class Recorder:
             lines.append(points.change(site, change))
         if lines:
             self._queue(lines, keep=True)
-            self._mirror_at = 0.0
+            self.second_copy.behind = True

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -16,6 +17,7 @@ from piezowatch.waveform.codec import Name
 
 MAX_PATHS = 10_000
 MAX_FILE_BYTES = 8 << 20
+MAX_DEPTH = 20
 
 Text = Annotated[str, Meta(min_length=1)]
 Seconds = Annotated[float, Meta(ge=0.1, le=1e9)]
@@ -176,16 +178,16 @@ def load_settings(file: Path) -> Settings:
 
     try:
         with file.open("rb") as stream:
-            if file.stat().st_size > MAX_FILE_BYTES:
-                raise InputError(f"{file}: a settings file may have {MAX_FILE_BYTES >> 20} MiB")
-            tree = yaml.load(stream, _TextLoader)
-        settings = msgspec.convert(tree or {}, Settings, strict=False, dec_hook=locate)
+            text = stream.read(MAX_FILE_BYTES + 1)
+        if len(text) > MAX_FILE_BYTES or _too_deep(text):
+            raise InputError(f"{file}: a settings file may have {MAX_FILE_BYTES >> 20} MiB and {MAX_DEPTH} levels")
+        settings = msgspec.convert(yaml.load(text, _TextLoader) or {}, Settings, strict=False, dec_hook=locate)
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{file}, line {line}: {error.problem}") from None
-    except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
+    except (yaml.YAMLError, msgspec.ValidationError) as error:
         raise InputError(f"{file}: {' '.join(str(error).replace('`$.', '`').split())}") from None
     paths = [
         msgspec.structs.replace(entry, model=_model_from(folder, entry.model)) if entry.model else entry
@@ -194,13 +196,20 @@ def load_settings(file: Path) -> Settings:
     return msgspec.structs.replace(settings, model=_model_from(folder, settings.model), paths=tuple(paths))
 
 
+def _too_deep(text: bytes) -> bool:
+    """Asked first, because libyaml builds its tree by recursion in C."""
+    events = yaml.parse(text, _TextLoader)
+    steps = (isinstance(e, yaml.CollectionStartEvent) - isinstance(e, yaml.CollectionEndEvent) for e in events)
+    return any(depth > MAX_DEPTH for depth in accumulate(steps))
+
+
 def _model_from(folder: Path, model: str) -> str:
     from piezowatch.assessment.bundle import BUILT_IN  # slow to import, so not before the file has proved sound
 
     return model if "/" not in model and (BUILT_IN / model).is_dir() else str(folder / Path(model).expanduser())
 
 
-class _TextLoader(yaml.SafeLoader):
+class _TextLoader(yaml.CSafeLoader):
     """Leaves each value as text for the schema to read, so that the node `007` is not 7 and the site `no` not False."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]

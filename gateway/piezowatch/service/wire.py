@@ -99,7 +99,11 @@ class Wire:
             return None
         if not data:
             raise ConnectionError("the broker closed the connection")
-        return self.parser.feed(data)
+        messages = self.parser.feed(data)
+        if self.parser.other:
+            # These get no reply, and Mosquitto would hold the next frame back for the 40 ms of a delayed TCP ACK.
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        return messages
 
     def acknowledge(self, messages: Iterable[Message]) -> None:
         self.unsent += b"".join([PUBACK.pack(0x40, 2, message.packet_id) for message in messages if message.packet_id])

@@ -25,6 +25,8 @@ from piezowatch.service.store.database import (
 log = logging.getLogger(__name__)
 
 TABLES = ("events", "baselines", "activations", "changes")
+CREDIT_S = 2.0
+RETRY_S = 60.0
 
 
 @contextmanager
@@ -47,6 +49,21 @@ def mirror(db: sqlite3.Connection, state_dir: Path) -> bool:
         log.error("the second copy %s is behind: %s", state_dir / RESERVE, error)
         return False
     return True
+
+
+class Follower:
+    """The daemon's use of `mirror`: at once for a lone alarm, and a tenth of the time at most in a flood."""
+
+    def __init__(self, db: sqlite3.Connection, state_dir: Path) -> None:
+        self.behind = False
+        self._db, self._state_dir = db, state_dir
+        self._rested_at = 0.0
+
+    def keep_up(self, *, now: bool = False) -> None:
+        if self.behind and ((started := time.monotonic()) >= self._rested_at or now):
+            self.behind = not mirror(self._db, self._state_dir)
+            rest_s = RETRY_S if self.behind else 10 * (time.monotonic() - started)
+            self._rested_at = max(self._rested_at, started - CREDIT_S) + rest_s
 
 
 def open_recovering(state_dir: Path, now_ns: int, still_busy: Callable[[], None]) -> sqlite3.Connection:
