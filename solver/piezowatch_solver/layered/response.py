@@ -24,7 +24,7 @@ def simulate(specimen: Specimen, tolerance: float = 1e-5) -> NDArray[np.float64]
     period = samples / record.sample_rate
     # Whatever still rings after one period wraps round; the real part of s damps it first.
     damping = 0.75 * nepers / period
-    terms = _legendre_terms(specimen, nepers)
+    terms = legendre_terms(specimen, nepers)
     blocks: list[Complex] = []
     energy = 0.0
     # Blocks are added until one holds nothing, or up to the record's sample rate.
@@ -42,7 +42,7 @@ def simulate(specimen: Specimen, tolerance: float = 1e-5) -> NDArray[np.float64]
     return np.asarray(damped[: record.samples] * np.exp(damping * record.time))
 
 
-def _legendre_terms(specimen: Specimen, nepers: float) -> int:
+def legendre_terms(specimen: Specimen, nepers: float) -> int:
     """Enough for the traction's peaks at a foot's edges, which are sharpest for stiff glue on a thin, soft layer."""
     surface, width = specimen.layers[0].solid, specimen.patch.width
     thinness = min(max(width / specimen.layers[0].thickness / 1.5, 1.0), 4.0)
@@ -62,12 +62,12 @@ def _transfer(specimen: Specimen, s: Complex, terms: int, nepers: float) -> Comp
     system = np.block([[own + shorted, across.mT], [across, own + floating]])
     diagonal = np.arange(4 * terms)
     glues = (specimen.actuator_glue, specimen.sensor_glue)
-    system[:, diagonal, diagonal] += np.concatenate([_glue_compliance(g, specimen.patch.width, terms) for g in glues])
+    system[:, diagonal, diagonal] += np.concatenate([glue_compliance(g, specimen.patch.width, terms) for g in glues])
     load = np.concatenate([per_volt, np.zeros_like(per_volt)], axis=1)
     traction = np.linalg.solve(system, load[:, :, None])[:, 2 * terms :, 0]
     return np.asarray((sensitivity * traction).sum(axis=1))
 
 
-def _glue_compliance(glue: Glue, width: float, terms: int) -> NDArray[np.float64]:
+def glue_compliance(glue: Glue, width: float, terms: int) -> NDArray[np.float64]:
     norms = width / (2 * np.arange(terms) + 1)
     return np.concatenate([norms / glue.shear_modulus, norms / glue.normal_modulus]) * glue.thickness
