@@ -1,8 +1,8 @@
 """Both solvers beside plain finite elements on `deck`, in CPU time on one thread.
 
 The plain method is quadratic triangles and Newmark's average acceleration, on a strip too long to echo. It is given
-a mesh graded towards the path and the patches' edges, and our own assembly and factorisation, so that only the method differs.
-It is refined until it meets the target error. Each of ours is timed at its default, which must meet it too.
+a mesh graded towards the path and the patches' edges, and our own assembly and factorisation, so that only the method
+differs. It is refined until it meets the target error. Each of ours is timed at its default, which must meet it too.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
+from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
@@ -89,11 +90,12 @@ def main() -> None:
             break
     else:
         print("The plain method has not met the target, so the ratios below are too low.")
-    # As in a sweep, the patch's response has been kept from an earlier solve.
-    layered.simulate(deck.specimen(35, 10))
-    for name, solve in (("fe", lambda: fe.Shot(specimen).volts), ("layered", lambda: layered.simulate(specimen))):
-        volts, seconds = timed(solve)
-        print(f"{name:8} error {error(volts):7.3f} %  {seconds:8.3f} s  {baseline / seconds:,.0f} times as fast")
+    # As in a sweep: each solve is of new damage, after others have filled the caches of patches and quadrature rules.
+    others = [deck.specimen(p, h) for p, h in np.random.default_rng(0).uniform((25, 8), (35, 16), (40, 2))]
+    sweep = [timed(partial(layered.simulate, other))[1] for other in others]
+    runs = {"fe": timed(lambda: fe.Shot(specimen).volts), "layered": (layered.simulate(specimen), fmean(sweep[20:]))}
+    for name, (volts, seconds) in runs.items():
+        print(f"{name:8} error {error(volts):7.3f} %  {seconds:8.4f} s  {baseline / seconds:,.0f} times as fast")
         if error(volts) > options.error:
             raise SystemExit(f"{name} misses the target error")
 

@@ -44,7 +44,7 @@ class WeakForms(ABC):
 
     def damping(self, solids: Solids) -> Matrix:
         """αM + βK."""
-        return self.mass(solids, each(solids, "alpha")) + self.stiffness(solids, each(solids, "beta"))
+        return Matrix(self.mass(solids, each(solids, "alpha")) + self.stiffness(solids, each(solids, "beta")))
 
     def coupling(self, ceramic: Ceramic) -> Matrix:
         """Θ = ∫ ε(v) : eᵀ grad φ."""
@@ -54,7 +54,7 @@ class WeakForms(ABC):
 
     def dielectric(self, ceramic: Ceramic) -> Matrix:
         """C = ∫ grad ψ · ϵ grad φ."""
-        return self.integral(ceramic.eps11, "x", "x") + self.integral(ceramic.eps33, "z", "z")
+        return Matrix(self.integral(ceramic.eps11, "x", "x") + self.integral(ceramic.eps33, "z", "z"))
 
 
 class Forms(WeakForms):

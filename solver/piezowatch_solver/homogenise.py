@@ -59,16 +59,19 @@ class Cell:
             size = _dot(residual, guess)
             if (size <= 2e-5 * energy + 1e-9 * solid.size).all():
                 local = ripple[dofs] + self._affine
-                return self._youngs * (local.reshape(-1, 6).T.astype(float) @ self._forces(local)) / solid.size
-            direction = guess + size / (previous + 1e-30) * direction
+                work = local.reshape(-1, 6).T.astype(float) @ self._forces(local)
+                return np.asarray(self._youngs * work / solid.size)
+            direction *= size / (previous + 1e-30)
+            direction += guess
             force = scatter @ self._forces(direction[dofs])
             step = size / (_dot(direction, force) + 1e-30)
-            ripple, residual, previous = ripple + step * direction, residual - step * force, size
-            energy = energy - step * size
+            ripple += step * direction
+            residual -= step * force
+            energy, previous = energy - step * size, size
         raise StructureError("a porous cell did not converge: it is too porous to hold together")
 
     def _forces(self, local: Single) -> Single:
-        return (self._element @ local.reshape(24, -1)).reshape(-1, local.shape[-1])
+        return np.asarray(self._element @ local.reshape(24, -1)).reshape(-1, local.shape[-1])
 
     def _scatter(self, dofs: NDArray[np.int64]) -> "sparse.csr_array[np.float32]":
         entries = np.ones(dofs.size, np.float32), (dofs.ravel(), np.arange(dofs.size))

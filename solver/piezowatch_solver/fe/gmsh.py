@@ -34,7 +34,7 @@ class Triangles:
         count = len(side)
 
         def edge_keys(a: NDArray[np.int64], b: NDArray[np.int64]) -> NDArray[np.int64]:
-            return np.minimum(a, b) * count + np.maximum(a, b)
+            return np.asarray(np.minimum(a, b) * count + np.maximum(a, b))
 
         a, b = self.corners, np.roll(self.corners, 1, axis=0)
         crossed = np.unique(edge_keys(a, b)[side[a] * side[b] < 0])

@@ -80,7 +80,8 @@ class Grid(WeakForms):
         total = Matrix((self.size, self.size))
         for rank in np.flatnonzero(strengths > 1e-13 * strengths[0]):
             along = self.x.integral(columns[:, rank] * strengths[rank], test == "x", trial == "x")
-            total += Matrix(sparse.kron(along, self.z.integral(rows[rank], test == "z", trial == "z"), format="coo"))
+            through = self.z.integral(rows[rank], test == "z", trial == "z")
+            total = total + Matrix(sparse.kron(along, through, format="coo"))
         return total
 
     def at(self, x: Real, z: Real) -> Matrix:

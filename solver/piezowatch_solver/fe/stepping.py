@@ -49,7 +49,7 @@ def kernels(drive: Drive, record: Record, rate: float) -> Iterator[Real]:
     oversampling = math.ceil(max(32 * drive.frequency, 2 * rate) / record.sample_rate)
     samples = 3 * oversampling * record.samples
     period = 3 * record.duration
-    s = (10 + 2j * np.pi * np.arange(samples // 2 + 1)) / period
+    s = np.asarray(10 + 2j * np.pi * np.arange(samples // 2 + 1), np.complex128) / period
     undamp = np.exp(s[0].real * record.time) * samples / period
     spectrum, q = drive.laplace(s), (rate - s) / (rate + s)
     while True:

@@ -44,9 +44,12 @@ def patch_system(grid: Grid, ceramic: Ceramic) -> System:
     dielectric = Matrix(potentials.T @ grid.dielectric(ceramic) @ potentials)
     stiffness = joined([[grid.stiffness(ceramic.solid), coupling], [Matrix(coupling.T), -dielectric]])
     mass, damping = grid.mass(ceramic.solid), grid.damping(ceramic.solid)
-    mass.resize(stiffness.shape)
-    damping.resize(stiffness.shape)
-    return System(mass, damping, stiffness)
+    none = Matrix(dielectric.shape)
+    return System(_diagonal(mass, none), _diagonal(damping, none), stiffness)
+
+
+def _diagonal(*blocks: Matrix) -> Matrix:
+    return Matrix(sparse.block_diag(blocks, format="csr"))
 
 
 def two_port(body: Body, specimen: Specimen, resolution: Resolution) -> tuple[System, int]:
@@ -55,12 +58,12 @@ def two_port(body: Body, specimen: Specimen, resolution: Resolution) -> tuple[Sy
     patch = patch_system(grid, specimen.patch.ceramic)
     first, size = body.mass.shape[0], patch.mass.shape[0]
     mass, damping, stiffness = (
-        Matrix(sparse.block_diag([own, patches, patches], format="csr"))
+        _diagonal(own, patches, patches)
         for own, patches in ((body.mass, patch.mass), (body.damping, patch.damping), (body.stiffness, patch.stiffness))
     )
-    stiffness += _glue(body, grid, specimen.actuator_glue, -specimen.spacing / 2, first, first + 2 * size)
-    stiffness += _glue(body, grid, specimen.sensor_glue, specimen.spacing / 2, first + size, first + 2 * size)
-    return System(mass, damping, stiffness), first + size - 1
+    actuator = _glue(body, grid, specimen.actuator_glue, -specimen.spacing / 2, first, first + 2 * size)
+    sensor = _glue(body, grid, specimen.sensor_glue, specimen.spacing / 2, first + size, first + 2 * size)
+    return System(mass, damping, stiffness + (actuator + sensor)), first + size - 1
 
 
 def _patch_grid(specimen: Specimen, resolution: Resolution) -> Grid:
@@ -89,5 +92,5 @@ def _glue(body: Body, foot: Grid, glue: Glue, centre: float, first: int, size: i
         rows = np.r_[below.row, above.row]
         root = np.sqrt(modulus / glue.thickness * half * weights).ravel()
         jump = Matrix((np.r_[-below.data, above.data] * root[rows], (rows, columns)), shape=(len(x), size))
-        total += Matrix(jump.T @ jump)
+        total = total + Matrix(jump.T @ jump)
     return total
