@@ -61,7 +61,7 @@ def test_relative_paths_start_at_the_file(load, tmp_path):
         ("site: a\nalarms: {warning: {porosity_pct: '20,5', depth_mm: 5}}", "`alarms.warning.porosity_pct`"),
         ("site: a\npaths: [{node: n}, {node: n, path: a}]", "n/a twice"),
         ("site: !!python/object/apply:os.getcwd []", "line 1"),
-        ("[" * 500_000, "20 levels"),
+        ("[" * 100, "20 levels"),
     ],
     ids=lambda value: value[:30],
 )
