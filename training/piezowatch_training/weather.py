@@ -24,7 +24,7 @@ def draw_sensitivity(rng: np.random.Generator, shape: Any = ()) -> NDArray[np.fl
 
 def draw_temperatures(rng: np.random.Generator, shape: Any) -> NDArray[np.float64]:
     """Mostly −10 to 45 °C, with rarer extremes."""
-    return np.where(rng.random(shape) < 0.9, rng.uniform(-10, 45, shape), rng.uniform(-25, 60, shape))
+    return np.asarray(np.where(rng.random(shape) < 0.9, rng.uniform(-10, 45, shape), rng.uniform(-25, 60, shape)))
 
 
 def weather_at(true_c: NDArray[np.float64], sensitivity: NDArray[np.float64], rng: np.random.Generator) -> Weather:

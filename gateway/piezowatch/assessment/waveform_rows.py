@@ -45,7 +45,7 @@ def frame_columns(windows: Floats, noise: Floats, temperature_c: Floats) -> tupl
     return columns, level
 
 
-def baseline_columns(log_ratio: Floats, warming_k: Floats, damaged: Floats) -> NDArray[np.float32]:
+def baseline_columns(log_ratio: Floats, warming_k: Floats, damaged: NDArray[Any]) -> NDArray[np.float32]:
     """From the log of the frame's RMS over its baseline's (NaN without one), the change of temperature since then
     (NaN if unknown), and whether the baseline's concrete was damaged."""
     commissioned, known = log_ratio == log_ratio, warming_k == warming_k

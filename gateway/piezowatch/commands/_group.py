@@ -12,7 +12,7 @@ class ModuleGroup(click.Group):
     def __init__(self, package: str, summary: str, input_errors: tuple[type[Exception], ...]) -> None:
         super().__init__(help=summary)
         self.package = package
-        self.input_errors = input_errors
+        self.input_errors: tuple[type[Exception], ...] = (OSError, *input_errors)
         click.version_option(package_name="piezowatch")(self)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -30,5 +30,5 @@ class ModuleGroup(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on `| head`
-        except (OSError, *self.input_errors) as error:
+        except self.input_errors as error:
             raise click.ClickException(str(error)) from error

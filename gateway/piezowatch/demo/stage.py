@@ -99,7 +99,7 @@ async def _field(
     await broker.start()
     listening.set()
     show = asyncio.create_task(_show(config, settings, start_ns, seconds))
-    show.add_done_callback(lambda _: over.is_set() or signal.raise_signal(signal.SIGTERM))
+    show.add_done_callback(lambda _: None if over.is_set() else signal.raise_signal(signal.SIGTERM))
     await asyncio.to_thread(over.wait)
     show.cancel()
     try:

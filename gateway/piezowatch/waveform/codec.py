@@ -141,4 +141,6 @@ def _message(frame: Frame, samples: list[int] | bytes) -> _Message:
         raise FrameError("too_large", f"{frame.node}: a frame may have {MAX_SAMPLES:,} samples, and this one has more")
     pretrigger = float(frame.pretrigger_samples)
     pretrigger = int(pretrigger) if pretrigger.is_integer() else pretrigger
-    return _Message(v=1, **msgspec.structs.asdict(frame) | {"samples": samples, "pretrigger_samples": pretrigger})
+    fields = msgspec.structs.asdict(frame)
+    fields.update(samples=samples, pretrigger_samples=pretrigger)
+    return _Message(v=1, **fields)

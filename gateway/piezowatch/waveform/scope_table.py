@@ -67,8 +67,8 @@ class Table:
         raise InputError(f"found no table of numbers with {LEAST_ROWS} rows or more: is it a text export in UTF-8?")
 
     def preview(self, column: int) -> NDArray[np.float64]:
-        values = np.array([number(cell_at(row, column)) for row in self.head])
-        return values[np.abs(values) < 1e30]
+        values = (number(cell_at(row, column)) for row in self.head)
+        return np.array([value for value in values if abs(value) < 1e30])
 
     def read(self, columns: Sequence[int]) -> tuple[NDArray[np.float64], NDArray[np.int64], int]:
         """The columns side by side, each row's line, and how many rows were left out at the top. Call it once.

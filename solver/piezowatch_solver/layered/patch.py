@@ -35,7 +35,7 @@ def patch_compliance(patch: Patch, s: tuple[complex, ...], terms: int) -> tuple[
     reduced = _reduce(replace(patch, ceramic=replace(patch.ceramic, solid=replace(solid, alpha=0, beta=0))), terms)
     z = np.array(s)[:, None, None]
     dynamic = z * (z + solid.alpha) * reduced.mass + (1 + solid.beta * z) * reduced.elastic + reduced.electric
-    response = reduced.ports.T @ np.linalg.solve(dynamic, reduced.ports)
+    response = np.asarray(reduced.ports.T @ np.linalg.solve(dynamic, reduced.ports), np.complex128)
     return response[:, :-1, :-1], response[:, :-1, -1], response[:, -1, -1] + reduced.clamped_capacitance
 
 
@@ -65,9 +65,10 @@ def _reduce(patch: Patch, terms: int) -> _Reduced:
         [
             [elastic + shift * mass, balance * inner_coupling],
             [balance * inner_coupling.T, -(balance**2) * inner_dielectric],
-        ]
+        ],
+        format="csc",
     )
-    factor = splu(saddle.tocsc())
+    factor = splu(saddle)
     shapes, loads = np.empty((len(ports), 0)), ports
     for _ in range(4):
         block = factor.solve(np.pad(loads, ((0, len(inner)), (0, 0))))[: len(ports)]

@@ -21,7 +21,7 @@ class Surface:
     def __init__(self, limits: Floats, runs: Floats) -> None:
         """`runs[i, j]` is (V, T) at the i-th porosity and the j-th depth of an even grid over `limits`."""
         self.limits, self.runs = limits, runs
-        porosities, depths = (np.linspace(*limits[:, axis], runs.shape[axis]) for axis in (0, 1))
+        porosities, depths = (np.linspace(limits[0, axis], limits[1, axis], runs.shape[axis]) for axis in (0, 1))
         self._splines = [RectBivariateSpline(porosities, depths, runs[..., feature]) for feature in (0, 1)]
 
     @classmethod
