@@ -58,7 +58,8 @@ def solved(installations, folder, workers):
         return folder / f"{hashlib.sha256(repr(shot).encode()).hexdigest()[:16]}.npy"
 
     folder.mkdir(parents=True, exist_ok=True)
-    missing = [shot for spans in installations for shot in spans if not file(shot).exists()]
+    by_file = {file(shot): shot for spans in installations for shot in spans}
+    missing = [shot for name, shot in by_file.items() if not name.exists()]
     for shot, volts in tqdm(workers.run(solve, missing), "Simulating", len(missing), disable=None):
         np.save(file(shot), volts)
     return np.array([[np.load(file(shot)) for shot in spans] for spans in installations])

@@ -4,10 +4,11 @@ The folder holds `sweep.json` and numbered `.npz` chunks. Each installation is d
 so the result depends neither on the workers nor on the order of their work.
 """
 
+import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from tqdm import tqdm
 from piezowatch.errors import InputError
 from piezowatch_solver import layered, simulation
 from piezowatch_solver.specimen import Specimen
-from piezowatch_solver.structure import Structure
+from piezowatch_solver.structure import Structure, structure_from
 from piezowatch_training.damage import equivalent
 from piezowatch_training.installations import State, draw_installation, draw_life, specimen_in
 from piezowatch_training.workers import Workers
@@ -28,6 +29,7 @@ STATES = 6
 """Solves for each installation, of which the first is at commissioning."""
 TOLERANCE = 1.5e-3
 """Keeps each layered solve well within 1 %."""
+COARSE, COARSE_ERROR = 0.7, 0.007
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,24 @@ class Solves:
 
 def solve(structure: Structure, specimen: Specimen) -> NDArray[np.float64]:
     """One waveform, as accurate as training needs."""
-    return layered.simulate(specimen, TOLERANCE) if structure.uniform else simulation.simulate(structure, specimen)
+    if structure.uniform:
+        return layered.simulate(specimen, TOLERANCE)
+    return simulation.simulate(structure, specimen, refinement=_refinement(json.dumps(structure.to_builtins())))
+
+
+@cache
+def _refinement(keys: str) -> float:
+    """Coarse elements, if they agree with the usual ones on this structure's sound and middling damage.
+
+    They are more than twice as quick. Their error grows with the record, so it is small only on small sections.
+    """
+    structure = structure_from(json.loads(keys))
+    for share in (0.0, 0.5):
+        specimen = structure.specimen(share * structure.damage.porosity_pct[1], share * structure.damage.depth_mm[1])
+        usual, coarse = (simulation.simulate(structure, specimen, refinement=level) for level in (1.0, COARSE))
+        if np.linalg.norm(coarse - usual) > COARSE_ERROR * np.linalg.norm(usual):
+            return 1.0
+    return COARSE
 
 
 def solve_life(structure: Structure, installation: Specimen, states: Sequence[State]) -> Solves:
@@ -72,7 +91,10 @@ def solve_life(structure: Structure, installation: Specimen, states: Sequence[St
 
 def sweep(structure: Structure, count: int, folder: Path, seed: int, workers: Workers) -> list[Path]:
     """Make whichever of the first `count` solves the folder lacks, and return the files that hold them."""
-    _claim(folder, {"format": FORMAT, "seed": seed, "structure": structure.to_builtins()})
+    keys = structure.to_builtins()
+    if structure.geometry and structure.geometry.mesh:
+        keys["geometry"]["mesh"] = hashlib.sha256(Path(structure.geometry.mesh).read_bytes()).hexdigest()
+    _claim(folder, {"format": FORMAT, "seed": seed, "structure": keys})
     size = STATES * (40 if structure.uniform else 4)
     chunks = {range(first, min(first + size, count)) for first in range(0, count, size)}
     files = {rows: folder / f"{rows.start:07}-{rows.stop:07}.npz" for rows in sorted(chunks, key=min)}

@@ -23,16 +23,12 @@ class Workers:
         """Each task with its answer, in the order in which they finish."""
         call = partial(_on_one_thread, function)
         if self.scheduler is None:
-            yield from joblib.Parallel(self.jobs or -1, return_as="generator_unordered")(
-                map(joblib.delayed(call), tasks)
-            )
-            return
-        from distributed import Client, as_completed
+            parallel = joblib.Parallel(self.jobs or -1, return_as="generator_unordered")
+            yield from parallel(map(joblib.delayed(call), tasks))
+        else:
+            from piezowatch_training.cluster import run_on_cluster  # Dask is slow to import
 
-        with Client(self.scheduler, set_as_default=False) as client:
-            for future in as_completed(client.map(call, list(tasks), pure=False), loop=client.loop):
-                yield future.result()
-                future.release()
+            yield from run_on_cluster(self.scheduler, call, tasks)
 
 
 def _on_one_thread(function: Callable[[Task], Answer], task: Task) -> tuple[Task, Answer]:

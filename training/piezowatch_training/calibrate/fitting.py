@@ -13,7 +13,6 @@ from scipy.optimize import least_squares
 from piezowatch_training.calibrate.recordings import Recording
 from piezowatch_training.unknowns import Real, Unknown
 
-SOLVER_ERROR = 0.003
 MATCHED, USABLE = 0.03, 0.25
 """Mismatches below which a search ends, and above which a fit says nothing."""
 STARTS = 4
@@ -65,8 +64,8 @@ def fit(recording: Recording, prior: Belief, guesses: Sequence[Guess]) -> Fit:
         if fits[-1].mismatch < MATCHED:
             break
     best = min(fits, key=lambda one: one.mismatch)
-    # A misfit is not white: it counts as a noise three times its size, or the fit would be too sure of itself.
-    noise_v = math.hypot(recording.noise_v, level * max(3 * best.mismatch, SOLVER_ERROR))
+    # Or the fit would be too sure of itself: a misfit is not white, and no real patch is quite the nominal one.
+    noise_v = math.hypot(recording.noise_v, level * max(3 * best.mismatch, MATCHED))
     return _refined(recording, prior, best.values, noise_v)
 
 

@@ -107,7 +107,9 @@ def clear_damage(structure: Structure) -> Real:
 
 
 def two_features(structure: Structure, shape: tuple[int, int]) -> Surface:
-    return Surface.simulate(Runs(structure, Workers(1)), clear_damage(structure), shape)
+    """A structure that is to rely on two features gets the solver's full accuracy, since they are fragile."""
+    runs = Runs(structure, Workers(1), rough=structure.model != "two_feature")
+    return Surface.simulate(runs, clear_damage(structure), shape)
 
 
 def merit(structure: Structure, power: Power, noise_floor_v: float, layout: Layout) -> Merit | str:

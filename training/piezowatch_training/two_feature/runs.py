@@ -13,20 +13,22 @@ from piezowatch.waveform.quality import SignalNeeds
 from piezowatch_solver.errors import StructureError
 from piezowatch_solver.simulation import Method, simulate
 from piezowatch_solver.structure import Structure
+from piezowatch_training.sweep import solve
 from piezowatch_training.workers import Workers
 
 
 @dataclass(frozen=True)
 class Runs:
-    """A structure, and the solver and workers that simulate it."""
+    """A structure, and the solver and workers that simulate it. `rough` runs are a sweep's: quick, and good to 1 %."""
 
     structure: Structure
     workers: Workers = field(default_factory=Workers)
     method: Method | None = None
+    rough: bool = False
 
     def frames(self, damage: Floats) -> list[Frame]:
         tasks = [(porosity, depth) for porosity, depth in damage.tolist()]
-        solves = self.workers.run(partial(_solve, self.structure, self.method), tasks)
+        solves = self.workers.run(partial(_solve, self.structure, self.method, self.rough), tasks)
         volts = dict(tqdm(solves, "Simulating", len(tasks), unit="run", leave=False, disable=None))
         name, rate = self.structure.name, self.structure.sampling.sample_rate
         return [
@@ -35,8 +37,9 @@ class Runs:
         ]
 
 
-def _solve(structure: Structure, method: Method | None, damage: tuple[float, float]) -> Floats:
-    return simulate(structure, structure.specimen(*damage), method)
+def _solve(structure: Structure, method: Method | None, rough: bool, damage: tuple[float, float]) -> Floats:
+    specimen = structure.specimen(*damage)
+    return solve(structure, specimen) if rough else simulate(structure, specimen, method)
 
 
 def peaks_of(structure: Structure, frames: list[Frame]) -> Floats:

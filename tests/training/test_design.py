@@ -1,0 +1,110 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from piezowatch.assessment.bundle import load_bundle
+from piezowatch.errors import InputError
+from piezowatch_solver.layered.charge import actuator_charge
+from piezowatch_solver.materials import PZT4
+from piezowatch_solver.specimen import Glue
+from piezowatch_solver.structure import load_structure
+from piezowatch_training.commands import main
+from piezowatch_training.design.bound import Bound
+from piezowatch_training.design.energy import Power
+from piezowatch_training.design.layouts import Layout, Merit, candidates, merit, recommend
+from piezowatch_training.installations import draw_installation
+from piezowatch_training.unknowns import MEMBER_SPREAD
+
+DECK = load_structure("deck")
+POWER = Power(harvester_w=20e-6, sleep_w=10e-6, frame_j=10e-3)
+
+
+def test_the_priors_are_the_installations_that_training_draws():
+    def unknowns(specimen):
+        solid, glue = specimen.layers[0].solid, specimen.actuator_glue.thickness * specimen.sensor_glue.thickness
+        poisson = solid.c13 / (solid.c13 + solid.c11)
+        speed = np.sqrt(solid.c44 * (1 + poisson) / solid.density)
+        sizes = specimen.layers[0].thickness, specimen.spacing, np.sqrt(glue)
+        return np.log([speed, np.exp(poisson), solid.density, solid.beta, *sizes])
+
+    rng = np.random.default_rng(0)
+    drawn = [unknowns(draw_installation(DECK, rng)) for _ in range(1000)]
+    assert np.std(drawn, axis=0) == pytest.approx(MEMBER_SPREAD, rel=0.15)
+
+
+def test_the_deck_model_does_not_beat_the_bound():
+    bundle, bound = load_bundle("deck"), merit(DECK, POWER, 0, Layout.of(DECK))
+    bounds = {
+        "commissioned": (bound.porosity_error, bound.depth_error_mm),
+        "uncommissioned": (bound.porosity_error_uncommissioned, bound.depth_error_uncommissioned_mm),
+    }
+    for condition, least in bounds.items():
+        measured = bundle.manifest.accuracy[condition]["uniform"]
+        ratios = np.array([measured["porosity_pct_mae"], measured["depth_mm_mae"]]) / least
+        assert ((ratios > 1) & (ratios < 20)).all()
+    assert np.less(bounds["commissioned"], bounds["uncommissioned"]).all()
+    assert bound.least_depth_mm < dict(bundle.manifest.recipe.detection_limit)[20]
+
+
+def test_more_noise_and_longer_waves_both_hide_a_thin_layer():
+    short = DECK.changed({"record": {"samples": 512}})
+    plain, noisy = Bound(short), Bound(short, noise_floor_v=0.05)
+    slow = Bound(short.changed({"drive": {"frequency_khz": 20}, "record": {"samples": 256}}))
+    for worse in (noisy, slow):
+        assert worse.least_depth_mm(20) > 1.5 * plain.least_depth_mm(20)
+        assert (worse.errors(20, 10).commissioned > plain.errors(20, 10).commissioned).all()
+
+
+def test_a_loose_patch_takes_the_charge_of_a_free_plate_and_a_glued_one_less():
+    solid, slow = PZT4.solid, DECK.changed({"drive": {"frequency_khz": 2}}).specimen()
+    stiffness, stress = np.array([[solid.c11, solid.c13], [solid.c13, solid.c33]]), np.array([PZT4.e31, PZT4.e33])
+    free = PZT4.eps33 + stress @ np.linalg.solve(stiffness, stress)
+    per_permittivity = 100 * 20 / 2
+    assert actuator_charge(replace(slow, actuator_glue=Glue(10.0))) == pytest.approx(free * per_permittivity, rel=2e-3)
+    held = PZT4.eps33 + PZT4.e33**2 / solid.c33
+    assert held < actuator_charge(slow) / per_permittivity < 0.97 * free
+
+
+def test_a_harvester_pays_for_sleep_first():
+    assert POWER.shots_a_day(drive_j=2e-3) == pytest.approx(72)
+    assert replace(POWER, harvester_w=9e-6).shots_a_day(drive_j=0) == 0
+
+
+def test_the_recommendation_is_the_best_usable_layout_and_does_not_move_for_little():
+    def layout(spacing, error, **figures):
+        usual = {"ambiguous_share": None, "wavelength_mm": 50, "shots_a_day": 100}
+        others = {"peak_v": 1, "charge_c": 1, "drive_j": 1} | usual | figures
+        return Merit(Layout(spacing, 50, 20, 2), *[error] * 5, **others)
+
+    own, slightly, clearly = layout(200, 1), layout(210, 0.9), layout(220, 0.7)
+    unusable = [layout(1, 0.1, shots_a_day=5), layout(2, 0.1, wavelength_mm=20), layout(3, 0.1, ambiguous_share=0.3)]
+    assert recommend([own, slightly, *unusable], own.layout, 24, 16) is own
+    assert recommend([own, slightly, clearly, *unusable], own.layout, 24, 16) is clearly
+    with pytest.raises(InputError, match="no layout affords 500 shots a day"):
+        recommend([own], own.layout, 500, 16)
+
+
+def test_by_default_each_choice_varies_round_the_structures_own():
+    layouts = candidates(DECK, (), (), ())
+    assert len(layouts) == 27
+    assert layouts[0] == (200, 50, 20, 2)
+    with pytest.raises(InputError, match="limit"):
+        candidates(DECK, range(1, 200), range(1, 200), ())
+
+
+def test_design_writes_the_layout_that_it_recommends(tmp_path):
+    (tmp_path / "slow.yaml").write_text("base: deck\ndrive: {frequency_khz: 25}\nrecord: {samples: 256}\n")
+    arguments = f"design --structure {tmp_path}/slow.yaml --spacing 15 --spacing 120 --frequency 50 --patch 20 2"
+    outputs = f"--out {tmp_path}/best.yaml --plot {tmp_path}/maps.png --map-points 2 --json --jobs 1"
+    done = CliRunner().invoke(main, f"{arguments} {outputs}", catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    better, given = map(json.loads, done.stdout.splitlines())
+    assert (better["recommended"], given["recommended"]) == (True, False)
+    assert better["drive_j"] == pytest.approx(3 * 100 * better["charge_c"] / 0.5)
+    assert "15 mm apart, 50 kHz, patches of 20 × 2 mm: the patches overlap" in done.stderr
+    best = load_structure(tmp_path / "best.yaml")
+    assert (best.name, Layout.of(best), best.gate) == ("best", (120, 50, 20, 2), DECK.gate)
+    assert (tmp_path / "maps.png").stat().st_size > 20_000
