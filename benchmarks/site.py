@@ -19,6 +19,7 @@ import psutil
 import urllib3
 import yaml
 
+from piezowatch.service.store import database
 from tests.harness.gateway import Gateway
 from tests.harness.process import program
 from tests.harness.servers import Mosquitto
@@ -35,15 +36,15 @@ def fill(folder, count, days, every_ns):
     for path_id in range(len(FATES) + 1, count + 1):
         turn, original = divmod(path_id - 1, len(FATES))
         own, shift = {"path_id": path_id, "id": "NULL"}, turn * frames
-        for table, key, changed in (
+        for table, owner, changed in (
             ("paths", "id", {"id": path_id, "node": f"node || '-{turn}'"}),
             ("results", "path_id", own | {"frame_id": f"frame_id + {shift}"}),
-            ("frames", "path_id", own | {"id": f"id + {shift}"}),
+            ("frames", f"id <= {frames} AND path_id", own | {"id": f"id + {shift}"}),
             ("events", "path_id", own),
             ("baselines", "path_id", own),
         ):
             columns = (str(changed.get(name, name)) for _, name, *_ in db.execute(f"PRAGMA table_info({table})"))
-            db.execute(f"INSERT INTO {table} SELECT {', '.join(columns)} FROM {table} WHERE {key} = {original + 1}")
+            db.execute(f"INSERT INTO {table} SELECT {', '.join(columns)} FROM {table} WHERE {owner} = {original + 1}")
     db.close()
 
 
@@ -89,10 +90,9 @@ def main():
         settings = yaml.safe_load((folder / "piezowatch.yaml").read_text())
         settings |= {"state_dir": str(folder / "state"), "mqtt": broker.settings()}
         with Gateway(Path(scratch, "gateway"), **settings) as daemon:
-            health = daemon.health()
-            print(
-                f"{health['paths']:,} paths, {daemon.sql('SELECT count(*) FROM results')[0][0]:,} frames, {health['store_bytes'] / 1e6:,.0f} MB"
-            )
+            with database.reading(folder / "state") as db:
+                counts = [database.number(db, f"SELECT count(*) FROM {table}") for table in ("paths", "results")]
+            print("{:,} paths, {:,} frames, {:,.0f} MB".format(*counts, daemon.health()["store_bytes"] / 1e6))
             print("| | Wall, s | CPU, s |\n|---|---|---|")
             before = peak_mib(daemon.pid)
             for address in PAGES:

@@ -9,7 +9,8 @@ from piezowatch.service.settings import Http
 from piezowatch.service.web.server import serving
 from tests.harness.process import listening, program
 
-PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
+WIDTHS = 1280, 740, 360  # a desktop, a tablet and a phone
+A4 = 688
 expect.set_options(timeout=60_000)
 
 
@@ -31,19 +32,22 @@ def page(browser):
         yield context.new_page()
 
 
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+def too_wide_at(page, widths=WIDTHS):
+    """The widths at which the page scrolls sideways. It is left at the last."""
+    found = []
+    for width in widths:
+        page.set_viewport_size({"width": width, "height": 740})
+        found += [width] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
+    return found
 
 
-@pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])
-def test_an_engineer_finds_the_way_with_no_outside_asset(year, page, size):
+def test_an_engineer_finds_the_way_with_no_outside_asset(year, page):
     asked, errors = [], []
     page.on("request", lambda request: asked.append(request.url))
     page.on("console", lambda message: errors.append(message.text))
-    page.set_viewport_size(size)
     with served(year) as port:
         page.goto(f"http://127.0.0.1:{port}/")
-        assert fits(page)
+        assert not too_wide_at(page)
         page.get_by_role("link", name="1 Critical").click()
         expect(page.locator("tbody tr")).to_have_count(1)
         page.get_by_role("link", name="joint-2/a").click()
@@ -51,11 +55,11 @@ def test_an_engineer_finds_the_way_with_no_outside_asset(year, page, size):
         chart = page.get_by_role("img", name="Depth of decay, mm")
         expect(chart).to_be_visible()
         assert chart.locator("path.estimate").bounding_box()["width"] > 0.9 * chart.bounding_box()["width"] > 200
-        assert fits(page)
+        assert not too_wide_at(page)
         for tab, heading in (("Alarms", "standing alarms"), ("Gateway", "receiving and storing")):
             page.get_by_role("link", name=tab, exact=True).click()
             expect(page.locator("h1")).to_contain_text(heading)
-            assert fits(page)
+            assert not too_wide_at(page)
         assert all(url.startswith(f"http://127.0.0.1:{port}/") for url in asked)
         assert not errors
 
@@ -74,14 +78,15 @@ def test_an_open_page_follows_the_site_and_says_when_it_cannot(site, page):
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
 
 
-def test_the_report_is_one_file_that_fits_a_phone(year, page, tmp_path):
+def test_the_report_is_one_file_that_fits_a_phone_and_paper(year, page, tmp_path):
     year.run("report", "--out", tmp_path / "report.html")
     asked, errors = [], []
     page.on("request", lambda request: asked.append(request.url))
     page.on("console", lambda message: errors.append(message.text))
-    page.set_viewport_size(PHONE)
     page.goto((tmp_path / "report.html").as_uri())
     page.get_by_role("link", name="joint-2/a").first.click()
     expect(page.get_by_role("heading", name="joint-2/a")).to_be_in_viewport()
-    assert fits(page)
+    assert not too_wide_at(page)
+    page.emulate_media(media="print")
+    assert not too_wide_at(page, [A4])
     assert (len(asked), errors) == (1, [])

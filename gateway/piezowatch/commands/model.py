@@ -1,5 +1,6 @@
 """`piezowatch model`: see, try and change the models of a site."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -92,9 +93,10 @@ def compare(name: str, places: tuple[str, ...], since: int, until: int, config: 
     found = []
     with database.reading(settings.state_dir) as db:
         models, archive = Models(settings, db), Archive(db, since, until)
-        for key in _affected(db, models, places):
-            frames = archive.reassess(key, (models.bundle(*key), candidate))
-            found.append(comparison.compare(key, frames, models.rules(*key), models.rules(*key, candidate)))
+        with click.progressbar(_affected(db, models, places), file=sys.stderr, hidden=not sys.stderr.isatty()) as keys:
+            for key in keys:
+                frames = archive.reassess(key, (models.bundle(*key), candidate))
+                found.append(comparison.compare(key, frames, models.rules(*key), models.rules(*key, candidate)))
     if not (found := [each for each in found if each.frames]):
         raise InputError("the store holds no frames of those paths and times")
     if as_json:
@@ -163,8 +165,8 @@ def _try(db: Connection, settings: Settings, bundle: Bundle, places: Sequence[st
         models = Models(settings, db)
         if lost := rollout.blinded(db, models, bundle, _affected(db, models, places)):
             raise InputError(
-                f"{bundle.id} gives no reading on {wording.counted(len(lost), 'path')} that give one now, such as "
-                f"{lost[0]}: see `piezowatch model compare`, and --force if that is right"
+                f"{bundle.id} gives no reading on {wording.counted(len(lost), 'path')} where the model in use does, "
+                f"such as {lost[0]}: see `piezowatch model compare`, and --force if that is right"
             )
 
 
