@@ -15,6 +15,7 @@ from pathlib import Path
 from piezowatch_solver.errors import StructureError
 
 MAX_BYTES = 1 << 20
+CELL_LINES = 20
 SEPARATORS = ",;\t| "
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
@@ -81,14 +82,26 @@ def read_table(path: Path, required: Collection[str], aliases: Mapping[str, str]
 
 
 def _records(path: Path, lines: list[str], separator: str) -> Iterator[tuple[str, list[str]]]:
-    for number, line in enumerate(lines, start=1):
+    """A quoted cell may run over several lines, as a spreadsheet's wrapped heading or note does."""
+    first = 0
+    while first < len(lines):
+        rest = (lines[number].strip(" ") + "\n" for number in range(first, min(first + CELL_LINES, len(lines))))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
         try:
-            cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
-        except csv.Error as error:
-            raise StructureError(f"{path} line {number}: {error}") from error
+            cells, taken = next(reader), reader.line_num
+        except csv.Error:  # a stray quote
+            cells, taken = _one_line(f"{path} line {first + 1}", lines[first], separator), 1
         cells = [unicodedata.normalize("NFKC", cell).strip() for cell in cells]
         if any(cells):
-            yield f"{path} line {number}", cells
+            yield f"{path} line {first + 1}", cells
+        first += taken
+
+
+def _one_line(where: str, line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error as error:
+        raise StructureError(f"{where}: {error}") from error
 
 
 def _column_name(cell: str) -> str:

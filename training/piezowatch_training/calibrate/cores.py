@@ -46,7 +46,7 @@ def read_cores(table: Path, structure: Structure, scope: ScopeOptions) -> tuple[
     def find(row: Row, column: str) -> tuple[str, list[Frame]]:
         return _path(row, table.parent / row.text(column).replace("\\", "/"), paths_in)
 
-    cores, baselines = [], Paths()
+    cores, baselines = list[Core](), Paths()
     for number, row in enumerate(read_table(table, ["recording", "porosity_pct", "depth_mm"], ALIASES), 1):
         porosity_pct, depth_mm = _damage(row, structure)
         name, frames = find(row, "recording")
@@ -84,6 +84,8 @@ def _path(row: Row, file: Path, paths_in: Callable[[Path], Paths]) -> tuple[str,
     for column in ("node", "path"):
         if holds_frames(file) and (wanted := row.cells.get(column)):
             found = [(name, frames) for name, frames in found if getattr(frames[0], column) == wanted]
-    if len(found) != 1:
-        raise InputError(f"{row.where}: {len(found)} paths in {file.name} suit it; node and path must pick one")
+            if not found:
+                raise InputError(f"{row.where}: {file.name} has no {column} {wanted[:64]!r}")
+    if len(found) > 1:
+        raise InputError(f"{row.where}: {len(found)} paths in {file.name} suit it; give its node and path")
     return found[0]

@@ -116,7 +116,7 @@ def _refined(recording: Recording, prior: Belief, start: Real, noise_v: float) -
 
     steps = np.clip((start - prior.values)[free] / spread, -0.99 * REACH, 0.99 * REACH)
     found = least_squares(residuals, steps, jacobian, (-REACH, REACH), ftol=3e-3, max_nfev=20)
-    covariance = np.zeros_like(prior.covariance)
-    covariance[np.ix_(free, free)] = np.linalg.inv(found.jac.T @ found.jac) * np.outer(spread, spread)
+    covariance, slopes = np.zeros_like(prior.covariance), np.asarray(found.jac)
+    covariance[np.ix_(free, free)] = np.linalg.inv(slopes.T @ slopes) * np.outer(spread, spread)
     volts = recording.volts + noise_v * found.fun[: len(recording.volts)]
     return Fit(values_at(found.x), covariance, recording, volts)

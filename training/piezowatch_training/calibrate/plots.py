@@ -34,7 +34,7 @@ def _match(axes: Axes, member: Member, fit: Fit) -> None:
     recording = fit.recording
     given = matched(recording, recording.forward(doubt(member.structure).values))
     # The window is sampled just finely enough for its band, so lines between its samples would be jagged.
-    time = np.linspace(*recording.time[[0, -1]], 8 * len(given))
+    time = np.linspace(recording.time[0], recording.time[-1], 8 * len(given))
     smooth = np.sinc((time[:, None] - recording.time) * 2 * recording.forward.window.band_hz)
     axes.plot(
         1e6 * time, smooth @ given * (recording.volts.std() / given.std()), color="0.7", linewidth=1, label="as given"

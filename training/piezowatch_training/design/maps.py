@@ -34,7 +34,8 @@ class Maps:
 
     @classmethod
     def of(cls, noise_floor_v: float, side: int, structure: Structure) -> Self:
-        bound, (porosities, depths) = Bound(structure, noise_floor_v), np.linspace(*clear_damage(structure), side).T
+        bound, (least, most) = Bound(structure, noise_floor_v), clear_damage(structure)
+        porosities, depths = np.linspace(least, most, side).T
         errors = [[bound.errors(porosity, depth).commissioned for depth in depths] for porosity in porosities]
         least_depths = np.array([bound.least_depth_mm(porosity) for porosity in porosities])
         surface = two_features(structure, (2 * side, 2 * side))
