@@ -30,16 +30,20 @@ Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 LEAST_COUPLING = 0.4
 """A sensor is failing once its glue's stiffness, or its gain, is below this share of that at commissioning."""
 MOST_GAIN = 3.0
+PLAINLY_DAMAGED_ODDS = 4.0
+"""A baseline that is given as sound is taken at its word, unless its own frames have higher log odds of damage."""
 
 
 class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """From held-out installations. The factors turn the network's spreads into 90 % intervals, `sound_odds` are the
-    highest odds of damage that sound concrete gets, and `residual_limit` is a misfit of 1."""
+    highest odds of damage that sound concrete gets, and `residual_limit` is a misfit of 1. A crack can pass for a
+    loose patch, so the blame goes to the glue only within the tighter `glue_residual_limit`."""
 
     porosity_factor: Positive = 1.0
     depth_factor: Positive = 1.0
     sound_odds: float = 0.0
     residual_limit: Positive = 1.0
+    glue_residual_limit: Positive = 1.0
 
 
 class WaveformRecipe(msgspec.Struct, tag="waveform", frozen=True, forbid_unknown_fields=True):
@@ -131,17 +135,17 @@ class WaveformEstimator:
             return _Reference(self._nothing.row, f"unusable baseline, so commission the path again: {cause}")
         outputs, levels = self._run(good, [self._nothing] * len(good))
         odds = outputs[:, Answer.DAMAGE_ODDS].mean()
-        damaged = baseline.depth_mm > 0 or odds > self._recipe.uncommissioned.sound_odds
+        damaged = baseline.depth_mm > 0 or odds > PLAINLY_DAMAGED_ODDS
         row = np.concatenate([levels.mean(axis=0), [damaged], outputs[:, len(Answer) :].mean(axis=0)])
         return _Reference(row.astype(np.float32))
 
     def _verdict(self, answer: list[float], commissioned: bool) -> Estimate:
         porosity, depth, porosity_spread, depth_spread, odds, log_bond, log_gain, residual = answer
         limits = self._recipe.commissioned if commissioned else self._recipe.uncommissioned
-        misfit = round(residual / limits.residual_limit, 3)
+        bond, gain = math.exp(min(log_bond, 9)), math.exp(min(log_gain, 9))
+        misfit = round(residual / (limits.glue_residual_limit if bond < LEAST_COUPLING else limits.residual_limit), 3)
         if not misfit <= 1:
             return Estimate(Status.UNEXPLAINED, "no porous layer accounts for the waveform", misfit=misfit)
-        bond, gain = math.exp(min(log_bond, 9)), math.exp(min(log_gain, 9))
         coupling = round(min(bond, gain), 3) if commissioned else None
         if bond < LEAST_COUPLING:
             return Estimate(

@@ -6,14 +6,14 @@ from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.estimator import Shot
 from piezowatch.assessment.result import Status
 from piezowatch.assessment.waveform_rows import Answer
-from piezowatch.assessment.whole_waveform import Calibration, WaveformEstimator
+from piezowatch.assessment.whole_waveform import LEAST_COUPLING, Calibration, WaveformEstimator
 from piezowatch.waveform.features import measure
 from piezowatch_solver.structure import Structure
 from piezowatch_training.whole_waveform.trials import LADDER_DEPTHS, LADDER_POROSITIES, Trial
 
 COVERAGE = 0.9
 SOUND_CALLED_SOUND = 0.995
-EXPLAINED = 0.995
+EXPLAINED, GLUE_EXPLAINED = 0.995, 0.9
 SOUND_EXPLAINED, SOUND_MARGIN = 0.999, 1.1
 """Three unexplained frames in a row raise an alarm, so the limit also leaves room above all sound concrete."""
 DETECTED = 0.95
@@ -26,24 +26,24 @@ def calibrate(bundle: Bundle, structure: Structure, trial: Trial, commissioned: 
         Shot(frame, measure(frame, bundle.needs), trial.baselines[frame.node, frame.path] if commissioned else None)
         for frame in trial.frames
     ]
-    usable = np.flatnonzero(trial.in_range(structure) & [shot.features.fault is None for shot in shots])
-    answers, truth = bundle.estimator.answers([shots[row] for row in usable]), trial.truth[usable]
-    odds, residual, damaged = answers[:, Answer.DAMAGE_ODDS], answers[:, Answer.RESIDUAL], truth.depth_mm > 0
-    sound_odds = _quantile(odds[~damaged], SOUND_CALLED_SOUND)
+    good = np.flatnonzero([shot.features.fault is None for shot in shots])
+    answers, truth = bundle.estimator.answers([shots[row] for row in good]), trial.truth[good]
+    odds, residual = answers[:, Answer.DAMAGE_ODDS], answers[:, Answer.RESIDUAL]
+    usual, sound = trial.in_range(structure)[good], (truth.depth_mm == 0) & (truth.bond == 1)
+    sound_odds = _quantile(odds[sound], SOUND_CALLED_SOUND)
+    damaged = usual & (truth.depth_mm > 0)
     found = damaged & (odds >= min(sound_odds, odds[damaged].max()))
-    shares = np.column_stack(
-        [truth.porosity_pct / structure.damage.porosity_pct[1], truth.depth_mm / structure.damage.depth_mm[1]]
-    )
+    most = structure.damage
+    shares = np.column_stack([truth.porosity_pct / most.porosity_pct[1], truth.depth_mm / most.depth_mm[1]])
     errors = np.abs(answers[:, [Answer.POROSITY, Answer.DEPTH]] - shares)
-    scores = (errors / answers[:, [Answer.POROSITY_SPREAD, Answer.DEPTH_SPREAD]])[found]
-    return Calibration(
-        porosity_factor=_quantile(scores[:, 0], COVERAGE),
-        depth_factor=_quantile(scores[:, 1], COVERAGE),
-        sound_odds=sound_odds,
-        residual_limit=max(
-            _quantile(residual, EXPLAINED), SOUND_MARGIN * _quantile(residual[~damaged], SOUND_EXPLAINED)
-        ),
-    )
+    scores = errors / answers[:, [Answer.POROSITY_SPREAD, Answer.DEPTH_SPREAD]]
+    # Nobody knows whether their damage is uniform or graded, so the intervals must cover each kind.
+    kinds = [rows for graded in (0, 1) if (rows := found & (truth.graded == graded)).any()]
+    porosity_factor, depth_factor = (max(_quantile(column[rows], COVERAGE) for rows in kinds) for column in scores.T)
+    limit = max(_quantile(residual[usual], EXPLAINED), SOUND_MARGIN * _quantile(residual[sound], SOUND_EXPLAINED))
+    loose = truth.bond < LEAST_COUPLING
+    glue_limit = min(limit, _quantile(residual[loose], GLUE_EXPLAINED)) if loose.any() else limit
+    return Calibration(porosity_factor, depth_factor, sound_odds, limit, glue_limit)
 
 
 def detection_limit(bundle: Bundle, ladder: Trial) -> tuple[tuple[float, float], ...]:

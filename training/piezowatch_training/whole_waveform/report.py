@@ -63,9 +63,10 @@ def _plot(
         scatter.legend(markerscale=5)
         rows = damaged & (trial.truth.graded == 0)
         errors = np.abs(outcome.answers[rows, column, 1] - truth[rows, column])
-        cells = region.hexbin(*truth[rows].T, errors, gridsize=12, bins="log")
         region.set(xlabel=LABELS[0], ylabel=LABELS[1])
-        figure.colorbar(cells, label=f"uniform layers: mean error of {label}")
+        if rows.any():
+            cells = region.hexbin(*truth[rows].T, errors, gridsize=12, bins="log")
+            figure.colorbar(cells, label=f"uniform layers: mean error of {label}")
     _misfit(axes[0, 2], "sound or porous", outcome.misfit[shown])
     if delaminated:
         _misfit(axes[0, 2], "delaminated", Outcome.of(delaminated.results(bundle)).misfit[1::2])

@@ -69,6 +69,7 @@ def regions(structure: Structure, trial: Trial) -> dict[str, NDArray[np.bool_]]:
         f"uniform, less than {most_mm / 4:g} mm": uniform & (depth < 1 / 4),
         f"uniform, more than {most_mm * 3 / 4:g} mm": uniform & (depth > 3 / 4),
         "graded": clear & (truth.graded == 1),
+        "sound, on glue that has aged": trial.in_range(structure) & (truth.bond != 1) & (depth == 0),
         f"slight: below {most_pct / 8:g} % or {most_mm / 8:g} mm": usual & (depth > 0) & ~clear,
         f"deeper than {most_mm * 1.5:g} mm": (depth > 1.5) & (porosity >= 1 / 8) & (truth.bond == 1),
         "glue at less than a quarter of its bond": truth.bond < 0.25,
