@@ -140,5 +140,8 @@ class Forward:
         member, nominal = adjusted(self.structure, values).specimen(), self.structure.specimen()
         depth = min(values[Unknown.DEPTH] / 1e3, sum(layer.thickness for layer in member.layers))
         layers = self.structure.damaged(member.layers, [(depth, values[Unknown.POROSITY] / 100)])
-        # The ceramic keeps its damping, which matters little, so that the solver can keep the patch's response.
-        return replace(member, layers=tuple(map(decayed, layers)), patch=nominal.patch, record=nominal.record)
+        # The ceramic's damping follows in steps, so that the solver can keep the patch's response.
+        ceramic = nominal.patch.ceramic
+        ceramic = replace(ceramic, solid=ceramic.solid.scaled(beta=math.exp(round(4 * values[Unknown.DAMPING]) / 4)))
+        patch = replace(nominal.patch, ceramic=ceramic)
+        return replace(member, layers=tuple(map(decayed, layers)), patch=patch, record=nominal.record)

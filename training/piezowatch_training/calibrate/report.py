@@ -13,7 +13,7 @@ from piezowatch.waveform.frame import Frame
 from piezowatch_solver.sections import GPA, MM
 from piezowatch_solver.structure import Structure
 from piezowatch_training.calibrate.cores import Core
-from piezowatch_training.calibrate.fitting import MATCHED, REACH, USABLE
+from piezowatch_training.calibrate.fitting import REACH, USABLE
 from piezowatch_training.calibrate.law import Law
 from piezowatch_training.calibrate.member import Member, doubt
 from piezowatch_training.calibrate.recordings import short_name
@@ -22,6 +22,7 @@ from piezowatch_training.whole_waveform.scores import QUANTITIES, Outcome
 
 Findings = dict[str, Any]
 
+ROUGH = 0.05
 DETERMINED = 0.5
 """A value is determined if the data leave less than this share of the doubt that there was before."""
 
@@ -70,7 +71,7 @@ def _warnings(member: Member) -> list[str]:
         for name, fit in member.fits.items()
         if fit.mismatch >= USABLE
     ]
-    if (typical := np.median([fit.mismatch for fit in member.usable])) > MATCHED:
+    if (typical := np.median([fit.mismatch for fit in member.usable])) > ROUGH:
         found.append(
             f"{typical:.0%} of the typical baseline is not accounted for, so the fitted values are rough and a model "
             "may call such frames unexplained. Look for damage, layers or edges that the structure lacks."

@@ -73,7 +73,9 @@ def command(
         else:
             merits.append(merit)
     if not as_json:
-        click.echo(f"Simulated bounds, which no model can beat:\n\n{report.table(merits, tried[0])}\n")
+        click.echo(
+            f"Simulated bounds under field conditions, which no model can beat:\n\n{report.table(merits, tried[0])}\n"
+        )
     stones_mm = min(16, 1e3 * given.thickness / 5) if aggregate_mm is None else aggregate_mm
     best = layouts.recommend(merits, tried[0], shots_a_day, stones_mm)
     if as_json:
