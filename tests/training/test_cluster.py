@@ -48,6 +48,18 @@ class Worker(Process):
         return "Registered to" in self.log()
 
 
+class Command(Process):
+    def __init__(self, folder, arguments):
+        super().__init__(folder)
+        self.arguments = arguments.split()
+
+    def command(self):
+        return [program("piezowatch-lab"), *self.arguments]
+
+    def ready(self):
+        return True
+
+
 @pytest.fixture(scope="module")
 def scheduler(tmp_path_factory):
     """With one worker that lasts."""
@@ -126,3 +138,14 @@ def test_a_wrong_address_gets_one_line(address, cause, tmp_path, monkeypatch):
     assert done.exit_code == 1
     assert done.stderr.splitlines()[-1].startswith(f"Error: {address}: ")
     assert cause in done.stderr
+
+
+def test_a_sweep_waits_for_workers_and_says_when_its_scheduler_has_gone(tmp_path):
+    with Scheduler(tmp_path / "scheduler") as alone:
+        arguments = f"sweep --structure deck --count 1 --out {tmp_path}/solves --scheduler {alone.address}"
+        with Command(tmp_path / "sweep", arguments) as sweep:
+            wait_for(lambda: "Waiting for a worker" in sweep.log())
+            alone.kill()
+            assert sweep.child.wait(120) == 1
+    assert sweep.log().splitlines()[-1].startswith(f"Error: {alone.address}: the cluster failed; run this again")
+    assert "Traceback" not in sweep.log()

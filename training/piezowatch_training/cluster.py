@@ -1,6 +1,7 @@
 """Tasks on a Dask cluster. Dask gives a dead worker's tasks to the others, and the workers need none of our files."""
 
 import io
+import logging
 import pickle
 import sys
 import tempfile
@@ -29,22 +30,23 @@ def run_on_cluster(address: str, function: Callable[[Task], Answer], tasks: Iter
     if not (work := list(tasks)):
         return
     with _connect(address) as client:
-        if not client.nthreads():
-            print(f"Waiting for a worker to join {address}", file=sys.stderr)
         # A task, unlike scattered data, is made again if its worker dies.
         packed = client.submit(bytes, parcel.getvalue())
         futures = client.map(_unpack_and_call, work, packed=packed, release=version("piezowatch"), pure=False)
         try:
+            if not client.nthreads():
+                print(f"Waiting for a worker to join {address}", file=sys.stderr)
             for future in as_completed(futures, loop=client.loop):
                 yield future.result()
                 future.release()
         except KilledWorker as error:
             raise InputError(f"{address}: worker after worker died on one task; their logs give the cause") from error
         except (FutureCancelledError, OSError) as error:
-            raise InputError(f"{address}: the cluster failed; run this again to resume: {_line(error)}") from error
+            raise InputError(f"{address}: the cluster failed; run this again to resume ({_cause(error)})") from error
 
 
 def _connect(address: str) -> Client:
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs a lost connection as pages of tracebacks
     try:
         return Client(address, timeout=CONNECT_S, set_as_default=False)
     except ValueError as error:
@@ -53,8 +55,8 @@ def _connect(address: str) -> Client:
         raise InputError(f"{address}: no Dask scheduler answered there within {CONNECT_S} s") from error
 
 
-def _line(error: Exception) -> str:
-    return " ".join(str(error).split())
+def _cause(error: Exception) -> str:
+    return " ".join(str(error.reason if isinstance(error, FutureCancelledError) else error).split())
 
 
 def _unpack_and_call(task: object, packed: bytes, release: str) -> Any:
