@@ -4,9 +4,11 @@ python -m benchmarks.gateway [--scale 0.1] [--only burst]
 """
 
 import argparse
+import os
 import signal
 import time
 from functools import partial
+from pathlib import Path
 from statistics import median, quantiles
 
 from benchmarks.load import bench, frame, paced, scratch
@@ -49,7 +51,7 @@ def steady(start, seconds, rate_hz):
             each.wait_until_stored()
         used = [each.cpu_s() - cpu_s for each, cpu_s in zip(both, before, strict=True)]
         if rate_hz:
-            yield f"{rate_hz} frames/s: CPU a frame (µs)", *(cpu_s / count * 1e6 for cpu_s in used)
+            yield f"Steady, {rate_hz} a second: CPU a frame (µs)", *(cpu_s / count * 1e6 for cpu_s in used)
         else:
             yield "Idle: CPU (ms a minute)", *(cpu_s / seconds * 60e3 for cpu_s in used)
 
@@ -70,6 +72,20 @@ def alarm_latency(start, alarms):
         cuts = quantiles([(at - sent_at[node]) * 1e3 for node, at in raised().items()], n=100, method="inclusive")
         yield "Frame to stored alarm at 100 frames/s: median (ms)", None, cuts[49]
         yield "Frame to stored alarm at 100 frames/s: p99 (ms)", None, cuts[98]
+
+
+def disk_sync(_start, count=200):
+    """What this disk takes for a plain append and sync. An alarm waits for up to two."""
+    with scratch() as folder, Path(folder, "probe").open("wb", buffering=0) as file:
+        took_ms = []
+        for _ in paced(range(count), 100):
+            started = time.monotonic()
+            file.write(bytes(20_000))
+            os.fdatasync(file.fileno())
+            took_ms.append((time.monotonic() - started) * 1e3)
+    cuts = quantiles(took_ms, n=100, method="inclusive")
+    yield "A bare sync of this disk: median (ms)", None, cuts[49]
+    yield "A bare sync of this disk: p99 (ms)", None, cuts[98]
 
 
 def killed(start, frames):
@@ -101,6 +117,7 @@ def cases(scale):
         "1": partial(steady, seconds=max(20 * scale, 1), rate_hz=1),
         "idle": partial(steady, seconds=60 * scale, rate_hz=0),
         "latency": partial(alarm_latency, alarms=max(round(500 * scale), 2)),
+        "sync": disk_sync,
         "kill": partial(killed, frames=frames // 4),
     }
 

@@ -8,8 +8,8 @@ import urllib3
 
 from tests.harness.process import Process, free_port, listening, program
 
-# What the shipped configuration sets, so that the broker drops nothing.
-NO_DROPS = ("max_inflight_messages 512", "max_queued_messages 1000000")
+# What the shipped configuration sets, so that the broker drops and delays nothing.
+NO_DROPS = ("max_inflight_messages 512", "max_queued_messages 1000000", "set_tcp_nodelay true")
 
 
 class Mosquitto(Process):

@@ -90,7 +90,7 @@ class Intake:
                 recorder.store_all_alarms()
 
         self._show(self._attempt(work))
-        recorder.second_copy.keep_up(now=True)
+        recorder.second_copy.finish()
 
     def _attempt(self, work: Callable[[], None]) -> str | None:
         """The cause, if it fails in a way that can pass. Damage ends the process, and the next start recovers."""
@@ -104,6 +104,7 @@ class Intake:
             if is_damage(error):
                 raise InputError(f"the store is damaged ({error}): the next start recovers what it can") from error
             raise
+        self._recorder.second_copy.keep_up()
         return None
 
     def _show(self, error: str | None) -> None:

@@ -65,7 +65,7 @@ class Recorder:
         self._assess = Assessor(db)
         self._rejects = Sampler(db)
         self._touched: set[PathKey] = set()
-        self.second_copy = reserve.Follower(db, settings.state_dir)
+        self.second_copy = reserve.Follower(settings.state_dir)
         self._load(number(db, "SELECT sum(length(payload)) FROM frames"))
 
     def _load(self, raw_bytes: int) -> None:
@@ -204,7 +204,6 @@ class Recorder:
             raise
         for _ in deliveries:
             self.deliveries.popleft()
-        self.second_copy.keep_up()
 
     def _catch_up(self) -> None:
         if not self._configured:

@@ -5,6 +5,7 @@ It is a store of the same schema, with only those tables filled. They only grow,
 
 import logging
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -25,8 +26,8 @@ from piezowatch.service.store.database import (
 log = logging.getLogger(__name__)
 
 TABLES = ("events", "baselines", "activations", "changes")
-CREDIT_S = 2.0
-RETRY_S = 60.0
+JOURNAL = "PERSIST"  # making and deleting a journal each time would hold up the store's own syncs
+EVERY_S, RETRY_S = 0.5, 60.0
 
 
 @contextmanager
@@ -38,13 +39,14 @@ def editing(state_dir: Path) -> Iterator[sqlite3.Connection]:
                 yield db
         except sqlite3.OperationalError as error:
             raise InputError(f"{state_dir / STORE}: {error}") from error
-        mirror(db, state_dir)
+        mirror(state_dir)
 
 
-def mirror(db: sqlite3.Connection, state_dir: Path) -> bool:
+def mirror(state_dir: Path) -> bool:
     """Bring the second copy up to date. A failure is logged and no more, since the store itself has the change."""
     try:
-        _copy(db, state_dir, "main", "reserve")
+        with closing(connect(state_dir)) as db:
+            _copy(db, state_dir, "main", "reserve")
     except (sqlite3.Error, OSError, InputError) as error:
         log.error("the second copy %s is behind: %s", state_dir / RESERVE, error)
         return False
@@ -52,18 +54,31 @@ def mirror(db: sqlite3.Connection, state_dir: Path) -> bool:
 
 
 class Follower:
-    """The daemon's use of `mirror`: at once for a lone alarm, and a tenth of the time at most in a flood."""
+    """The daemon's use of `mirror`. A copy takes several syncs, so it has a thread, and no frame waits for it."""
 
-    def __init__(self, db: sqlite3.Connection, state_dir: Path) -> None:
+    def __init__(self, state_dir: Path) -> None:
         self.behind = False
-        self._db, self._state_dir = db, state_dir
-        self._rested_at = 0.0
+        self._state_dir = state_dir
+        self._thread: threading.Thread | None = None
+        self._next_at = 0.0
 
-    def keep_up(self, *, now: bool = False) -> None:
-        if self.behind and ((started := time.monotonic()) >= self._rested_at or now):
-            self.behind = not mirror(self._db, self._state_dir)
-            rest_s = RETRY_S if self.behind else 10 * (time.monotonic() - started)
-            self._rested_at = max(self._rested_at, started - CREDIT_S) + rest_s
+    def keep_up(self) -> None:
+        if self.behind and time.monotonic() >= self._next_at and not (self._thread and self._thread.is_alive()):
+            self._thread = threading.Thread(target=self._catch_up, name="second copy", daemon=True)
+            self._thread.start()
+
+    def finish(self) -> None:
+        if self._thread:
+            self._thread.join()
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        if self.behind:
+            self.behind = False
+            if mirror(self._state_dir):
+                self._next_at = time.monotonic() + EVERY_S
+            else:
+                self.behind, self._next_at = True, time.monotonic() + RETRY_S
 
 
 def open_recovering(state_dir: Path, now_ns: int, still_busy: Callable[[], None]) -> sqlite3.Connection:
@@ -82,7 +97,7 @@ def open_recovering(state_dir: Path, now_ns: int, still_busy: Callable[[], None]
         log.critical("%s", "; ".join(notes))
         with transaction(db):
             history.add_change(db, history.Change(time_ns=now_ns, kind="recovery", note="; ".join(notes)))
-    mirror(db, state_dir)
+    mirror(state_dir)
     return db
 
 
@@ -125,7 +140,7 @@ def _damage(file: Path, still_busy: Callable[[], None]) -> str | None:
 
 
 def _open(file: Path) -> sqlite3.Connection:
-    return open_file(file, journal="DELETE" if file.name == RESERVE else "WAL")
+    return open_file(file, journal=JOURNAL if file.name == RESERVE else "WAL")
 
 
 def _copy(db: sqlite3.Connection, state_dir: Path, source: str, target: str) -> int:
@@ -137,7 +152,9 @@ def _copy(db: sqlite3.Connection, state_dir: Path, source: str, target: str) -> 
     _open(state_dir / RESERVE).close()
     db.execute("ATTACH ? AS reserve", (str(state_dir / RESERVE),))
     try:
-        with transaction(db):
+        db.execute(f"PRAGMA reserve.journal_mode = {JOURNAL}")
+        db.execute("BEGIN")  # not IMMEDIATE, which would lock the source too
+        with db:
             db.execute(
                 f"""INSERT INTO {target}.paths (id, node, path, alarms)
                 SELECT id, node, path, alarms FROM {source}.paths WHERE id IN (
