@@ -46,7 +46,8 @@ def run_on_cluster(address: str, function: Callable[[Task], Answer], tasks: Iter
 
 
 def _connect(address: str) -> Client:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs a lost connection as pages of tracebacks
+    for name in ("distributed", "distributed.client"):  # they log a lost connection as pages of tracebacks
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=CONNECT_S, set_as_default=False)
     except ValueError as error:
