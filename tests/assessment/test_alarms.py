@@ -94,6 +94,7 @@ class Site:
         ("BBB.B.B.B.B" + "." * 40, ["sensor_fault raised", "sensor_fault cleared"]),
         ("UUU" + "u" * 20 + "UUU", ["unexplained_change raised"]),
         ("UUU.....", ["unexplained_change raised", "unexplained_change cleared"]),
+        ("BBB" + "U" * 20, ["sensor_fault raised", "unexplained_change raised"]),
         ("UUU" + "B" * 20, ["unexplained_change raised", "sensor_fault raised"]),
         ("WWW" + "B" * 20, ["damage_warning raised", "sensor_fault raised"]),
     ],

@@ -67,7 +67,8 @@ def draw_life(structure: Structure, count: int, rng: np.random.Generator) -> lis
         sound = rng.random() < (0.04 if glue == 1 else 0.3)
         actuator, sensor = [(1.0, glue), (1.0, glue), (glue, 1.0), (math.sqrt(glue),) * 2][rng.integers(4)]
         profile = () if sound else draw_damage(structure, rng)
-        states.append(State(profile, rng.normal(0, weather), rng.uniform(0.9, 2.2), actuator, sensor))
+        speed = rng.normal(0, 0.01 if sound and glue == 1 else weather)  # or it would repeat the first solve
+        states.append(State(profile, speed, rng.uniform(0.9, 2.2), actuator, sensor))
     return states
 
 

@@ -34,11 +34,12 @@ _BAD_SIGNAL, _UNEXPLAINED = Status.BAD_SIGNAL, Status.UNEXPLAINED  # an enum's a
 
 
 def evidence_of(result: Result, rules: Rules) -> Evidence:
-    """For each of `WEIGHED`. A broken signal says nothing of the concrete, and an unexplained one nothing of decay."""
+    """For each of `WEIGHED`. A broken signal says nothing of the concrete. An unexplained one says nothing of decay,
+    and does not vouch for the sensor: a patch that has all but come off gives such frames too."""
     if result.status == _BAD_SIGNAL:
         return None, None, None, True
     if result.status == _UNEXPLAINED:
-        return None, None, True, False
+        return None, None, True, None
     porosity, depth = result.porosity_pct or 0.0, result.depth_mm or 0.0
     band = 1 - rules.deadband_pct / 100
     return (

@@ -145,7 +145,8 @@ class WaveformEstimator:
         bond, gain = math.exp(min(log_bond, 9)), math.exp(min(log_gain, 9))
         misfit = round(residual / (limits.glue_residual_limit if bond < LEAST_COUPLING else limits.residual_limit), 3)
         if not misfit <= 1:
-            return Estimate(Status.UNEXPLAINED, "no porous layer accounts for the waveform", misfit=misfit)
+            hint = ": look for a crack or a loose patch" if bond < LEAST_COUPLING else ""
+            return Estimate(Status.UNEXPLAINED, f"no porous layer accounts for the waveform{hint}", misfit=misfit)
         coupling = round(min(bond, gain), 3) if commissioned else None
         if bond < LEAST_COUPLING:
             return Estimate(
