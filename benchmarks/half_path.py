@@ -3,7 +3,7 @@
     python -m benchmarks.half_path [--model deck] [--folder build/half_path] [--jobs N]
 
 The finite element solves take a few minutes and are kept in the folder, so that another model takes seconds.
-It ends with status 1 if a frame of damaged concrete is called sound.
+It ends with status 1 if a frame of damaged concrete is called sound, with a baseline or without.
 """
 
 import argparse
