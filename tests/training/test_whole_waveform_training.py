@@ -94,6 +94,17 @@ def test_one_command_trains_a_new_structure_and_the_daemon_serves_it(tmp_path, g
     assert database.points("damage")[0]["model"] == bundle.id
 
 
+@pytest.mark.parametrize(
+    ("change", "key"), [("record: {sample_rate_mhz: 0.4}", "sample_rate_mhz"), ("gate_us: 5", "gate_us")]
+)
+def test_a_structure_that_cannot_be_trained_is_refused_before_any_solve(tmp_path, change, key):
+    (tmp_path / "odd.yaml").write_text(f"base: deck\n{change}\n")
+    refused = lab("train", "--structure", tmp_path / "odd.yaml", "--out", tmp_path / "out", check=False)
+    assert refused.returncode == 1
+    assert key in refused.stderr
+    assert not (tmp_path / "out.sweep").exists()
+
+
 def test_simulated_years_raise_the_right_alarms():
     command = [sys.executable, "-m", "benchmarks.years", "--paths", "20", "--jobs", "1"]
     sound, ungluing, decaying = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()[2:]

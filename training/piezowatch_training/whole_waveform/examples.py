@@ -43,7 +43,7 @@ def choose_window(structure: Structure, solves: Solves) -> Window:
     below = (power.cumsum(axis=1) / power.sum(axis=1, keepdims=True)).mean(axis=0)
     band_hz = np.searchsorted(below, 1 - 0.01**2) / record.duration
     end_s = round((1 - MOST_STRETCH) * record.duration, 9)
-    samples = 8 * math.ceil(min(2 * band_hz, record.sample_rate / 2) * (end_s - structure.gate) / 8)
+    samples = 8 * math.ceil(min(2 * band_hz, record.sample_rate / 3) * (end_s - structure.gate) / 8)
     return Window(structure.gate, end_s, min(max(samples, 32), 512), drift_per_s=1.5 * structure.pulse.frequency)
 
 

@@ -26,6 +26,8 @@ from piezowatch_training.workers import Workers
 COUNT, STEPS = 156_000, 12_000
 COUNT_BY_FINITE_ELEMENTS = 4_800
 LEAST_COUNT = 120
+LEAST_SAMPLES_A_PERIOD = 20
+"""For the simulated record, which is stretched and resampled. Nodes may sample more slowly."""
 CALIBRATION, TEST, LADDER, CRACKS, EVALUATION = range(5)
 """Streams of installations, apart from each other and from the sweep's."""
 
@@ -47,6 +49,10 @@ def train(
         raise InputError(f"--count must be at least {LEAST_COUNT}")
     if structure.gate < structure.pulse.duration:
         raise InputError(f"{structure.name}: gate_us must let the drive end, or its crosstalk would reach the model")
+    if structure.sampling.sample_rate < LEAST_SAMPLES_A_PERIOD * structure.pulse.frequency:
+        raise InputError(
+            f"{structure.name}: record.sample_rate_mhz must give {LEAST_SAMPLES_A_PERIOD} samples a period"
+        )
     chunks = sweep(structure, count, folder, seed, workers)
     window = choose_window(structure, read_chunk(chunks[0]))
     corpus = Corpus.read(structure, window, chunks)
