@@ -5,7 +5,7 @@ python -m benchmarks.years [--paths 1000] [--model deck]
 
 import argparse
 from collections import Counter
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from piezowatch_training.workers import Workers
 
 DAYS, STAGES, DAY_NS = 365, 12, 86_400 * 10**9
 SEED = 2027
-bundle_of = cache(load_bundle)
 
 
 def sound(structure, rng):
@@ -44,7 +43,7 @@ def decaying(structure, rng):
 
 def year(model, story, number):
     """For each alarm that one path raises, its days after the true damage passed the warning (or the year began)."""
-    bundle = bundle_of(model)
+    bundle = load_bundle(model)
     structure, rng = structure_from(bundle.manifest.structure), np.random.default_rng([SEED, number, 9, 9])
     life = solve_life(structure, draw_installation(structure, rng), story(structure, rng))
     node = Node.draw("n", structure, life.volts[0], rng)

@@ -106,7 +106,7 @@ def test_a_structure_that_cannot_be_trained_is_refused_before_any_solve(tmp_path
 
 
 def test_simulated_years_raise_the_right_alarms():
-    command = [sys.executable, "-m", "benchmarks.years", "--paths", "20", "--jobs", "1"]
+    command = [sys.executable, "-m", "benchmarks.years", "--paths", "20", "--jobs", "2"]
     sound, ungluing, decaying = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()[2:]
     assert "| 20 | none |" in sound
     assert "`sensor_fault` 2" in ungluing

@@ -152,6 +152,8 @@ class Daemon:
         ready, _, _ = select.select(reading, writing, [], max(min(deadlines) - now, 0))
         if self._ear in ready:
             self._ear.recv(4096)
+        elif ready:
+            time.sleep(self._intake.gathering_s(time.monotonic()))
 
     def _check_drain(self) -> None:
         if self._drain.crash:

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 BATCH_BYTES = 2 << 20
 SMALL_BATCH, SMALL_FOR_S = 16, 60.0
+TRICKLE_FRAMES, BACKLOG_GAP_S, GATHER_S = 8, 0.002, 0.04
 SETTLE_EVERY_S = 60.0
 LONGEST_TICK_S = 5.0  # a frozen process hears nothing
 PATHS_A_SECOND = 2000  # visiting every path each second would keep a large site busy for nothing
@@ -32,11 +33,20 @@ class Intake:
         self._recorder = recorder
         self._uptime = Uptime(recorder.db)
         self._listening = False
-        self._listened_s = self._small_until = 0.0
+        self._listened_s = self._small_until = self._trickled_at = 0.0
         self._ticked_at = self._settled_at = time.monotonic()
 
+    def gathering_s(self, now: float) -> float:
+        """How long a frame that has just come may wait for others to share its sync.
+
+        Only a steady trickle waits. A lone frame follows no recent batch, and a backlog follows a large one, or comes
+        as soon as the last is acknowledged: any wait would let the broker's window cap its rate.
+        """
+        since_s = now - self._trickled_at
+        return GATHER_S - since_s if BACKLOG_GAP_S < since_s < GATHER_S else 0.0
+
     def store_frames(self, connection: Connection) -> None:
-        """One batch. It closes when nothing more is waiting, never on a timer."""
+        """One batch. It closes when nothing more is waiting."""
         recorder = self._recorder
         if not connection.inbox:
             self.more_waiting = connection.read(min(BATCH_BYTES, recorder.settings.store.max_mb * 10**6 // 10))
@@ -53,6 +63,7 @@ class Intake:
         if not error:
             connection.acknowledge(len(arrivals))
             connection.flush()
+            self._trickled_at = time.monotonic() if len(arrivals) < TRICKLE_FRAMES else 0.0
         else:
             self._small_until = time.monotonic() + SMALL_FOR_S  # a full disk may still take small batches
         if not error or len(arrivals) <= SMALL_BATCH:
