@@ -1,5 +1,6 @@
 """A patch as its glue and its wire see it. It is meshed once, and reduced to a few dozen shapes."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -28,15 +29,25 @@ class _Reduced:
     clamped_capacitance: float
 
 
-@lru_cache(maxsize=320)
+@lru_cache(maxsize=512)
 def patch_compliance(patch: Patch, s: tuple[complex, ...], terms: int) -> tuple[Complex, Complex, Complex]:
     """For each s: the foot's compliance with the electrodes shorted, its motion for a volt, and the capacitance."""
+    # A shorter series is the start of a longer one, so one model serves nearly every specimen of a sweep.
+    most = max(24, 8 * math.ceil(terms / 8))
+    response = _response(patch, s, most)
+    kept = np.r_[:terms, most : most + terms]
+    return response[:, kept[:, None], kept], response[:, kept, -1], response[:, -1, -1]
+
+
+@lru_cache(maxsize=128)
+def _response(patch: Patch, s: tuple[complex, ...], terms: int) -> Complex:
     solid = patch.ceramic.solid
     reduced = _reduce(replace(patch, ceramic=replace(patch.ceramic, solid=replace(solid, alpha=0, beta=0))), terms)
     z = np.array(s)[:, None, None]
     dynamic = z * (z + solid.alpha) * reduced.mass + (1 + solid.beta * z) * reduced.elastic + reduced.electric
     response = np.asarray(reduced.ports.T @ np.linalg.solve(dynamic, reduced.ports), np.complex128)
-    return response[:, :-1, :-1], response[:, :-1, -1], response[:, -1, -1] + reduced.clamped_capacitance
+    response[:, -1, -1] += reduced.clamped_capacitance
+    return response
 
 
 @lru_cache(maxsize=16)

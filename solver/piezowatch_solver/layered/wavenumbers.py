@@ -13,7 +13,7 @@ from functools import cache, lru_cache
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 from numpy.typing import NDArray
-from scipy.special import erfc, spherical_jn
+from scipy.special import erfc, expit, spherical_jn
 
 from piezowatch_solver.layered.strip import Complex, surface_compliance
 from piezowatch_solver.specimen import Specimen
@@ -111,9 +111,13 @@ def _rule(period: float, knee: float, last_wave: float, blur: float, half: float
 @lru_cache(maxsize=1024)
 def _tail(start: float, blur: float, half: float, terms: int, nepers: float) -> tuple[Real, Real]:
     """Nodes and weights that take k × compliance to be a polynomial in 1/√k."""
-    step = min(blur / 2, start / 16, 1 / half)
-    fine = np.arange(start + step / 2, 2 * start + (50 + 4 * terms**2) / half, step)
-    widths = step * erfc((start + math.sqrt(nepers) * blur - fine) / blur) / 2
+    # Steps start fine enough for the window, and grow smoothly to what the Bessel functions' swings allow.
+    last_step, growth = 1 / half, 0.05
+    share = min(blur / 2, start / 16, 0.9 * last_step) / last_step
+    grown = math.log(share) + growth * (np.arange(start * half + 150 + 4 * terms**2) + 0.5)
+    fine = start + last_step / growth * np.logaddexp(math.log(1 - share), grown)
+    steps = last_step * expit(grown - math.log(1 - share))
+    widths = steps * erfc((start + math.sqrt(nepers) * blur - fine) / blur) / 2
     nodes, roots = chebpts1(int(2 * nepers)), [fine[-1] ** -0.5, start**-0.5]
     k = np.interp(nodes, [-1, 1], roots) ** -2
     at_nodes, at_fine = (chebvander(x, len(k) - 1).T for x in (nodes, np.interp(fine**-0.5, roots, [-1, 1])))
