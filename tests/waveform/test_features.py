@@ -37,6 +37,15 @@ def test_a_tail_of_crosstalk_is_not_the_onset():
     assert 70e-6 < features.onset_s < 100e-6
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_arrival_on_a_slow_tail_is_not_passed_over(sign):
+    def abrupt(time):
+        return np.where((time > 50e-6) & (time < 110e-6), 0.5 * np.sin(2 * np.pi * 50e3 * (time - 50e-6)), 0)
+
+    features = measure(frame_of(lambda t: abrupt(t) + sign * 2 * crosstalk(t, 3e3)), NEEDS)
+    assert 50e-6 < features.onset_s < 52.5e-6
+
+
 def test_the_offset_of_a_record_without_pretrigger_or_gate_is_its_first_level():
     frame = frame_of(lambda t: wave(t) + 0.3 * (t > 200e-6), pretrigger=0, noise=0)
     assert measure(frame, SignalNeeds()).peak_v == pytest.approx(1, rel=0.005)

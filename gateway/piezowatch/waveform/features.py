@@ -110,14 +110,15 @@ def vertex(values: NDArray[np.float64], index: int) -> tuple[float, float]:
 
 
 def _onset(rise: NDArray[Any], offset: float, threshold: float) -> float | None:
-    """Where the trace first leaves the band of noise, in samples. A tail of crosstalk must first die away."""
+    """Where the trace first leaves the band of noise, in samples. A tail of crosstalk only ever decays."""
     size = np.abs(rise - offset)
-    skip = 0
     if size.item(0) > threshold:
-        skip = int(((rise - offset) * (rise.item(0) - offset) <= 0).argmax())
-        if skip == 0:
-            return None
-    index = skip + int((size[skip:] > threshold).argmax())
+        tail = (rise - offset) * math.copysign(1, rise.item(0) - offset)
+        # A wave crosses the band's far side, or climbs from the least that the tail has reached. That least value is
+        # itself a trough of the noise, so the climb must be half as large again.
+        least = np.maximum(np.minimum.accumulate(tail), 0)
+        size = np.maximum(-tail, np.where(least > 0, (tail - least) / 1.5, tail))
+    index = int((size > threshold).argmax())
     above = size.item(index)
     if above <= threshold:
         return None
