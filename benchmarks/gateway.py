@@ -1,4 +1,4 @@
-"""The daemon beside the usual stack, in one run. Prints the table of docs/gateway-performance.md.
+"""The daemon beside the usual stack, in one run. Prints the first table of docs/performance.md.
 
 python -m benchmarks.gateway [--scale 0.1] [--only burst]
 """
