@@ -1,5 +1,6 @@
 import pytest
 
+from piezowatch.assessment.bundle import bundle_folder
 from piezowatch.errors import InputError
 from piezowatch.service.models import Models
 from piezowatch.service.settings import load_settings
@@ -28,6 +29,11 @@ def test_names_and_numbers_are_read_as_they_were_meant(load):
     )
     assert (settings.site, settings.mqtt.version, settings.mqtt.port) == ("no", "5", 1884)
     assert settings.by_path()["007", "1.10"].alarms.interval_s == 1000
+
+
+def test_a_built_in_model_s_name_may_be_in_capitals(load):
+    assert load("site: a\nmodel: Deck").model == "deck"
+    assert bundle_folder("DECK") == bundle_folder("deck")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -61,6 +67,8 @@ def test_relative_paths_start_at_the_file(load, tmp_path):
         ("site: a\nalarms: {warning: {porosity_pct: '20,5', depth_mm: 5}}", "`alarms.warning.porosity_pct`"),
         ("site: a\npaths: [{node: n}, {node: n, path: a}]", "n/a twice"),
         ("site: !!python/object/apply:os.getcwd []", "line 1"),
+        ("site: a\nmqtt:\n\tport: 1883", "tabs or no-break spaces"),
+        ("site:\u00a0a\nmodel: deck", "tabs or no-break spaces"),
         ("[" * 100, "20 levels"),
     ],
     ids=lambda value: value[:30],

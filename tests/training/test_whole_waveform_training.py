@@ -113,3 +113,11 @@ def test_simulated_years_raise_the_right_alarms():
     assert "damage" not in ungluing
     assert "`damage_warning` 2" in decaying
     assert "sensor_fault" not in decaying
+
+
+def test_without_its_libraries_the_lab_says_what_to_install():
+    code = "import sys; sys.modules['skfem'] = None; from piezowatch_training.commands import start; start()"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.count("\n") == 1
+    assert "[lab]" in done.stderr

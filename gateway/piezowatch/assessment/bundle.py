@@ -100,8 +100,8 @@ class Bundle:
 def bundle_folder(name_or_path: str | Path) -> Path:
     """A built-in name wins over a folder called the same, which is reached as `./name`."""
     names = sorted(manifest.parent.name for manifest in BUILT_IN.glob(f"*/{MANIFEST}"))
-    if name_or_path in names:
-        return BUILT_IN / name_or_path
+    if isinstance(name_or_path, str) and name_or_path.lower() in names:
+        return BUILT_IN / name_or_path.lower()
     if not Path(name_or_path, MANIFEST).is_file():
         raise BundleError(f"{name_or_path}: neither a built-in model ({', '.join(names)}) nor a folder with {MANIFEST}")
     return Path(name_or_path)

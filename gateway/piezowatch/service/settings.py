@@ -186,7 +186,9 @@ def load_settings(file: Path) -> Settings:
         raise InputError(f"{file}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{file}, line {line}: {error.problem}") from None
+        odd_spaces = b"\t" in text or "\N{NO-BREAK SPACE}".encode() in text
+        hint = " (the file has tabs or no-break spaces, where YAML needs plain ones)" if odd_spaces else ""
+        raise InputError(f"{file}, line {line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, msgspec.ValidationError) as error:
         raise InputError(f"{file}: {' '.join(str(error).replace('`$.', '`').split())}") from None
     paths = [
@@ -206,7 +208,8 @@ def _too_deep(text: bytes) -> bool:
 def _model_from(folder: Path, model: str) -> str:
     from piezowatch.assessment.bundle import BUILT_IN  # slow to import, so not before the file has proved sound
 
-    return model if "/" not in model and (BUILT_IN / model).is_dir() else str(folder / Path(model).expanduser())
+    name = model.lower()
+    return name if name.isalnum() and (BUILT_IN / name).is_dir() else str(folder / Path(model).expanduser())
 
 
 class _TextLoader(yaml.CSafeLoader):
