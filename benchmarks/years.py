@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 
 from piezowatch.assessment.alarm_replay import replay
-from piezowatch.assessment.alarm_rules import Rules
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch_solver.structure import structure_from
@@ -52,8 +51,7 @@ def year(model, story, number):
     stages = np.array_split(true_c, len(life))
     frames = [f for volts, c in zip(life.volts, stages, strict=True) for f in node.frames(volts[None], 0, rng, c)]
     results = assess(bundle, frames, {("n", "a"): node.baseline(life.volts[0], 0, rng)})
-    thresholds = bundle.manifest.thresholds
-    rules = Rules(warning=thresholds.warning, critical=thresholds.critical)
+    rules = bundle.manifest.thresholds.rules()
     events = replay(((result, (day + 1) * DAY_NS) for day, result in enumerate(results)), lambda *_: rules)
     passed = (life.porosity_pct >= rules.warning.porosity_pct) & (life.depth_mm >= rules.warning.depth_mm)
     due = sum(map(len, stages[: passed.argmax()]))

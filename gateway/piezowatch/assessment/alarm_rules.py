@@ -26,6 +26,9 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     interval_s: Annotated[float, msgspec.Meta(gt=0)] | None = None
 
 
+WITHOUT_MODEL = Rules(warning=Threshold(0, 0), critical=Threshold(0, 0))
+"""For work that weighs no result, and so need not load a bundle for its thresholds."""
+
 # True is evidence for an alarm and False against it. None is neither: it leaves a count as it stands.
 Evidence = tuple[bool | None, bool | None, bool | None, bool | None]
 WEIGHED = (Alarm.DAMAGE_WARNING, Alarm.DAMAGE_CRITICAL, Alarm.UNEXPLAINED_CHANGE, Alarm.SENSOR_FAULT)

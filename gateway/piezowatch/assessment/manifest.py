@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from piezowatch.assessment.alarm_rules import Threshold
+from piezowatch.assessment.alarm_rules import Rules, Threshold
 from piezowatch.assessment.estimator import ValidRange
 from piezowatch.assessment.two_feature import TwoFeatureRecipe
 from piezowatch.assessment.whole_waveform import WaveformRecipe
@@ -19,6 +19,10 @@ Recipe = TwoFeatureRecipe | WaveformRecipe
 class Thresholds(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     warning: Threshold
     critical: Threshold
+
+    def rules(self) -> Rules:
+        """The alarm rules of a site that sets none of its own."""
+        return Rules(warning=self.warning, critical=self.critical)
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):

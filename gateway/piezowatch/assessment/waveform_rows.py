@@ -34,9 +34,10 @@ class Answer(IntEnum):
 
 
 def frame_columns(windows: Floats, noise: Floats, temperature_c: Floats) -> tuple[NDArray[np.float32], Floats]:
-    """Each window at unit RMS, its noise and its temperature; and the RMS. `noise` is in band, and NaN is unknown."""
+    """Each window at unit RMS, its noise and its temperature; and the RMS. `noise` is in band, and temperatures
+    have been through `usable`."""
     level = np.sqrt(np.einsum("ij,ij->i", windows, windows) / windows.shape[1]) + 1e-20
-    known = _plausible(temperature_c)
+    known = ~np.isnan(temperature_c)
     columns = np.empty((len(windows), windows.shape[1] + FRAME_EXTRAS), np.float32)
     np.divide(windows, level[:, None], out=columns[:, :-FRAME_EXTRAS])
     columns[:, -3] = np.log(noise / level + NOISE_FLOOR) + 3.5
@@ -60,8 +61,5 @@ def baseline_columns(log_ratio: Floats, warming_k: Floats, damaged: NDArray[Any]
 
 def usable(temperature_c: Floats) -> Floats:
     """NaN in place of a faulty thermometer's reading."""
-    return np.where(_plausible(temperature_c), temperature_c, np.nan)
-
-
-def _plausible(temperature_c: Floats) -> NDArray[np.bool_]:
-    return (temperature_c >= TEMPERATURES_C[0]) & (temperature_c <= TEMPERATURES_C[1])
+    plausible = (temperature_c >= TEMPERATURES_C[0]) & (temperature_c <= TEMPERATURES_C[1])
+    return np.where(plausible, temperature_c, np.nan)

@@ -7,7 +7,7 @@ from sqlite3 import Connection
 import click
 import msgspec
 
-from piezowatch.assessment.alarm_rules import Rules, Threshold
+from piezowatch.assessment.alarm_rules import WITHOUT_MODEL, Rules
 from piezowatch.assessment.alarm_table import Alarm, Event, State, Trigger
 from piezowatch.assessment.alarms import PathAlarms
 from piezowatch.commands._arguments import span_ns, why_option
@@ -87,7 +87,7 @@ def command(
 
 def _any_rules(node: str, path: str) -> Rules:
     """No person's action depends on the rules, and a model that will not load must not stand in its way."""
-    return Rules(warning=Threshold(0, 0), critical=Threshold(0, 0))
+    return WITHOUT_MODEL
 
 
 def _paths_at(db: Connection, place: str | None) -> list[PathAlarms]:

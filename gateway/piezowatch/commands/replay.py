@@ -49,7 +49,7 @@ def command(
     if files and ctx.get_parameter_source("config") is not ParameterSource.COMMANDLINE:
         bundle = load_bundle(model or "deck")
         baselines = baselines_of(_frames_of(baseline)) if baseline else {}
-        rules = Rules(warning=bundle.manifest.thresholds.warning, critical=bundle.manifest.thresholds.critical)
+        rules = bundle.manifest.thresholds.rules()
         _show(_distinct(files), lambda frames, _: assess(bundle, frames, baselines), lambda *_: rules, as_json)
         return
     if baseline:

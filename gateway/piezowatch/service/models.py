@@ -38,6 +38,6 @@ class Models:
         bundle, entry = bundle or self.bundle(node, path), self._configured.get((node, path))
         own = entry.alarms if entry else AlarmSettings()
         if (bundle.id, own) not in self._rules:
-            defaults = msgspec.structs.asdict(bundle.manifest.thresholds)
-            self._rules[bundle.id, own] = Rules(**defaults | self.settings.alarms.given() | own.given())
+            given = self.settings.alarms.given() | own.given()
+            self._rules[bundle.id, own] = msgspec.structs.replace(bundle.manifest.thresholds.rules(), **given)
         return self._rules[bundle.id, own]

@@ -6,16 +6,13 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import splu
 from skfem import Basis, ElementLineP2, ElementQuad2, MeshLine, MeshQuad
 
-from piezowatch_solver.forms import Forms
+from piezowatch_solver.forms import Forms, Real
 from piezowatch_solver.layered.strip import Complex
 from piezowatch_solver.specimen import Patch
-
-Real = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

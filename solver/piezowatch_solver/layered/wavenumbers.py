@@ -15,10 +15,9 @@ from numpy.polynomial.chebyshev import chebpts1, chebvander
 from numpy.typing import NDArray
 from scipy.special import erfc, expit, spherical_jn
 
+from piezowatch_solver.forms import Real
 from piezowatch_solver.layered.strip import Complex, surface_compliance
 from piezowatch_solver.specimen import Specimen
-
-Real = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import click
 
 from piezowatch.errors import InputError
 
+FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 PICTURES = (".png", ".svg", ".pdf")
 

@@ -12,7 +12,7 @@ from piezowatch.commands._recordings import scope_options
 from piezowatch.errors import InputError
 from piezowatch.waveform.scope import ScopeOptions
 from piezowatch_training.commands import _options, train
-from piezowatch_training.commands._outputs import FILE, prepare_outputs
+from piezowatch_training.commands._outputs import FILE, FOLDER, prepare_outputs
 from piezowatch_training.commands._structures import save_as
 
 
@@ -23,7 +23,7 @@ from piezowatch_training.commands._structures import save_as
 @click.option("--plot", type=FILE, metavar="PNG", help="Draw the match, and the porosity law.")
 @click.option("--cores", "table", type=FILE, metavar="CSV", help="Columns recording, porosity_pct and depth_mm.")
 @click.option("--model", "models", multiple=True, metavar="M", help="Score this bundle on the cores left out.")
-@click.option("--train", "bundle", type=train.FOLDER, metavar="BUNDLE", help="Then train on the result, and score it.")
+@click.option("--train", "bundle", type=FOLDER, metavar="BUNDLE", help="Then train on the result, and score it.")
 @click.option("--count", type=click.IntRange(1, 10_000_000), help="As for `train`.")
 @click.option("--steps", type=click.IntRange(1), help="As for `train`.")
 @scope_options

@@ -5,14 +5,17 @@ from typing import Literal
 
 import click
 
+from piezowatch_training.commands import _options
+from piezowatch_training.commands._outputs import FOLDER
+
 
 @click.command()
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="paper", show_default=True)
+@click.option("--out", type=FOLDER, default="paper", show_default=True)
 @click.option("--method", type=click.Choice(["layered", "fe"]), default="layered", show_default=True)
 @click.option("--fresh", type=click.IntRange(8), default=100, show_default=True, help="Test runs off the grid.")
 @click.option("--epochs", type=click.IntRange(1), default=500, show_default=True, help="The most to train for.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
-@click.option("--jobs", type=click.IntRange(1), help="Processes that simulate.  [default: one a core]")
+@_options.jobs
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as one JSON object.")
 def command(
     out: Path, method: Literal["layered", "fe"], fresh: int, epochs: int, seed: int, jobs: int | None, as_json: bool

@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 
 from piezowatch_training.commands import _options
+from piezowatch_training.commands._outputs import FOLDER
 
 
 @click.command("sweep")
 @_options.structure
 @click.option("--count", type=click.IntRange(1, 10_000_000), required=True, help="Distinct solves.")
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="A folder.")
+@click.option("--out", type=FOLDER, required=True, help="A folder.")
 @_options.seed
 @_options.jobs
 @_options.scheduler

@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from piezowatch_training.commands import _options
-
-FOLDER = click.Path(file_okay=False, path_type=Path)
+from piezowatch_training.commands._outputs import FOLDER
 
 
 @click.command("train")
