@@ -11,7 +11,8 @@ msgspec struct, listed in `manifest.Recipe`, with two methods:
 `assess` measures every frame, and hands the estimator those with a good signal, never none.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Protocol
 
 import msgspec
 
@@ -50,4 +51,8 @@ class Estimate(msgspec.Struct, frozen=True, gc=False):
     misfit: float | None = None
 
 
-Estimator = Callable[[Sequence[Shot]], Sequence[Estimate]]
+class Estimator(Protocol):
+    def __call__(self, shots: Sequence[Shot]) -> Sequence[Estimate]: ...
+
+    def unsuited(self, baseline: Baseline) -> str | None:
+        """Why this model cannot speak for the path that gave `baseline`, or None if it can. Cheap to ask again."""

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from piezowatch.assessment.estimator import Estimate, Shot, ValidRange
 from piezowatch.assessment.network import Network
 from piezowatch.assessment.result import Status
+from piezowatch.waveform.baseline import Baseline
 from piezowatch.waveform.quality import SignalNeeds
 
 Floats = NDArray[np.float64]
@@ -96,6 +97,10 @@ class TwoFeatureEstimator:
             Estimate(Status.DAMAGED, None, porosity, depth) if inside else OUTSIDE
             for inside, (porosity, depth) in zip(covered, spans, strict=True)
         ]
+
+    def unsuited(self, baseline: Baseline) -> str | None:
+        """Two features cannot tell another structure from damage, so each frame is judged by the outline alone."""
+        return None
 
     def damage(self, peaks: Floats) -> Floats:
         """Rows of (porosity, depth) for rows of (V, T)."""

@@ -92,6 +92,9 @@ class WaveformEstimator:
             for answer, reference in zip(answers, references, strict=True)
         ]
 
+    def unsuited(self, baseline: Baseline) -> str | None:
+        return self._reference(baseline).fault
+
     def answers(self, shots: Sequence[Shot]) -> NDArray[np.float32]:
         """The network's own `Answer` columns, for calibration."""
         return self._run(shots, [self._reference(shot.baseline) for shot in shots])[0][:, : len(Answer)]

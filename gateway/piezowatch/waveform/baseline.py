@@ -9,11 +9,16 @@ from piezowatch.waveform.frame import Frame
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """Raw frames, so that any model can use them, and the damage that the concrete already had."""
+    """Raw frames, so that any model can use them, and the damage that the concrete already had.
+
+    The margins are half the widths of that damage's 90 % intervals. None stands for those of a few cores.
+    """
 
     frames: tuple[Frame, ...]
     porosity_pct: float = 0.0
     depth_mm: float = 0.0
+    porosity_margin_pct: float | None = None
+    depth_margin_mm: float | None = None
 
 
 Baselines = Mapping[tuple[str, str], Baseline]

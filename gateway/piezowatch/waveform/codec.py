@@ -13,7 +13,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from piezowatch.errors import InputError
-from piezowatch.waveform.frame import Frame
+from piezowatch.waveform.frame import Drive, Frame
 
 MAX_PAYLOAD_BYTES = 1 << 20
 MAX_SAMPLES = 65_536
@@ -44,6 +44,7 @@ class _Message(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     pretrigger_samples: Annotated[float, Meta(ge=0, le=1e9)] = 0
     adc_bits: Annotated[int, Meta(ge=2, le=32)] = 16
     temperature_c: float | None = None
+    drive: Drive | None = None
     drive_v: float | None = None
     supply_v: float | None = None
     samples: list[int] | bytes
@@ -74,6 +75,7 @@ def decode(payload: bytes, node: str | None = None) -> Frame:
         samples=_counts(message.samples),
         adc_bits=message.adc_bits,
         temperature_c=_reading(message.temperature_c),
+        drive=message.drive,
         drive_v=_reading(message.drive_v),
         supply_v=_reading(message.supply_v),
     )

@@ -1,9 +1,21 @@
 """One recorded shot, whether a node sent it or an oscilloscope saved it."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from numpy.typing import NDArray
+
+
+class Drive(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    """The pulse on the actuator: `half_waves` half periods from time zero, then nothing."""
+
+    shape: Literal["sine", "hann", "square"]
+    frequency_hz: Annotated[float, msgspec.Meta(ge=1, le=1e9)]
+    half_waves: Annotated[int, msgspec.Meta(ge=1, le=1000)]
+
+    @property
+    def duration_s(self) -> float:
+        return self.half_waves / (2 * self.frequency_hz)
 
 
 class Frame(msgspec.Struct, frozen=True, kw_only=True, eq=False, gc=False):
@@ -20,5 +32,6 @@ class Frame(msgspec.Struct, frozen=True, kw_only=True, eq=False, gc=False):
     samples: NDArray[Any]
     adc_bits: int | None = 16
     temperature_c: float | None = None
+    drive: Drive | None = None
     drive_v: float | None = None
     supply_v: float | None = None
