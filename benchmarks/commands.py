@@ -14,11 +14,11 @@ import numpy as np
 
 from benchmarks.site import fill
 from piezowatch.demo.shots import WARNING, shot
-from piezowatch.waveform.files import write_frames
+from piezowatch.recordings.files import write_frames
 from tests.harness.gateway import Gateway
 from tests.harness.process import program
 from tests.harness.servers import Mosquitto
-from tests.site.sites import HOUR
+from tests.harness.sites import HOUR
 
 
 def cpu_s(folder, line):

@@ -12,14 +12,14 @@ from pathlib import Path
 import psutil
 
 from benchmarks.load import scratch
-from piezowatch.assessment.alarms import PathAlarms
+from piezowatch.alarms.machine import PathAlarms
 from piezowatch.assessment.assess import assess
+from piezowatch.daemon import points
+from piezowatch.daemon.influx import Writer
 from piezowatch.demo.shots import MILD, SOUND, shot
-from piezowatch.service import points
-from piezowatch.service.influx import Writer
-from piezowatch.service.models import Models
-from piezowatch.service.settings import InfluxDB as Target
-from piezowatch.service.settings import Settings
+from piezowatch.settings import InfluxDB as Target
+from piezowatch.settings import Settings
+from piezowatch.views.models import Models
 from tests.harness.process import wait_for
 from tests.harness.servers import InfluxDB
 

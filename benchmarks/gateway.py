@@ -13,7 +13,7 @@ from statistics import median, quantiles
 
 from benchmarks.load import bench, frame, paced, scratch
 from piezowatch.demo.shots import CRITICAL
-from piezowatch.waveform.codec import encode, encode_json
+from piezowatch.protocol.codec import encode, encode_json
 from tests.harness.process import wait_for
 from tests.harness.servers import InfluxDB
 

@@ -10,12 +10,12 @@ from pathlib import Path
 import urllib3
 from msgspec.structs import replace
 
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import MODEL, bundle_folder
 from piezowatch.demo.shots import MILD, SOUND, shot
-from piezowatch.service.store import history
-from piezowatch.service.store.reserve import editing
-from piezowatch.waveform.baseline import Baseline
-from piezowatch.waveform.codec import encode
+from piezowatch.protocol.codec import encode
+from piezowatch.store import history
+from piezowatch.store.reserve import editing
 from tests.harness.gateway import Gateway
 from tests.harness.mqtt import Peer
 from tests.harness.process import Process, wait_for

@@ -19,11 +19,11 @@ import psutil
 import urllib3
 import yaml
 
-from piezowatch.service.store import database
+from piezowatch.store import database
 from tests.harness.gateway import Gateway
 from tests.harness.process import program
 from tests.harness.servers import Mosquitto
-from tests.site.sites import FATES, HOUR, history
+from tests.harness.sites import FATES, HOUR, history
 
 PAGES = ("/", "/path?name=joint-2/a", "/alarms", "/gateway", "/metrics")
 COMMANDS = (("status",), ("report", "--out", "report.html"))

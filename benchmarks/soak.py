@@ -19,8 +19,8 @@ from msgspec.structs import replace
 
 from benchmarks.load import frame, scratch
 from piezowatch.demo.shots import CRITICAL
-from piezowatch.service.node import Node
-from piezowatch.service.settings import load_settings
+from piezowatch.node.publisher import Node
+from piezowatch.settings import load_settings
 from tests.harness.gateway import Gateway
 from tests.harness.servers import InfluxDB, Mosquitto
 from tests.harness.traffic import events

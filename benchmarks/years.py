@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from piezowatch.assessment.alarm_replay import replay
+from piezowatch.alarms.replay import replay
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch_solver.structure import structure_from

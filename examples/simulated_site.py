@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from piezowatch.waveform.files import write_frames
+from piezowatch.recordings.files import write_frames
 from piezowatch_solver.layered import simulate
 from piezowatch_solver.structure import load_structure
 from piezowatch_training.calibrate.law import softened

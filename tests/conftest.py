@@ -58,3 +58,22 @@ def peer(broker):
 
     with Peer(broker) as client:
         yield client
+
+
+@pytest.fixture
+def site(tmp_path):
+    from tests.harness.sites import Site
+
+    made = Site(tmp_path / "site")
+    yield made
+    made.db.close()
+
+
+@pytest.fixture(scope="session")
+def year(tmp_path_factory):
+    """Shared, so tests only read it."""
+    from tests.harness.sites import DAY, history
+
+    made = history(tmp_path_factory.mktemp("year"), every=2 * DAY, days=364)
+    yield made
+    made.db.close()

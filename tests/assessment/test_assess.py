@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from msgspec.structs import asdict, replace
 
 from piezowatch.assessment.assess import assess
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import BUILT_IN, load_bundle
 from piezowatch.assessment.estimator import Estimate
 from piezowatch.assessment.result import Status
-from piezowatch.waveform.baseline import Baseline
-from piezowatch.waveform.codec import decode
+from piezowatch.protocol.codec import decode
 from piezowatch.waveform.quality import SignalNeeds
 from tests.waveform.pulses import frame_of
 

@@ -5,9 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from piezowatch.assessment.assess import assess
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.demo import shots
-from piezowatch.waveform.baseline import Baseline
 from piezowatch_solver.structure import load_structure
 from piezowatch_training import nodes
 from piezowatch_training.installations import State, draw_installation

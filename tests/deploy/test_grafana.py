@@ -9,13 +9,13 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from piezowatch.assessment.alarm_table import Alarm
+from piezowatch.alarms.table import Alarm
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.commands import main
+from piezowatch.daemon import points
 from piezowatch.demo import shots
-from piezowatch.service import points
-from piezowatch.service.health import Health
-from piezowatch.service.store import history, reserve
-from piezowatch.waveform.baseline import Baseline
+from piezowatch.store import history, reserve
+from piezowatch.views.health import Health
 from tests.deploy.installing import DEPLOY
 from tests.harness.gateway import Gateway
 from tests.harness.mqtt import Peer

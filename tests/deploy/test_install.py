@@ -12,7 +12,7 @@ import pytest
 import urllib3
 
 from piezowatch.demo import shots
-from piezowatch.waveform.files import write_frames
+from piezowatch.recordings.files import write_frames
 from tests.deploy.installing import CHECKOUT, DEPLOY, ShippedBroker, add_user, build_wheel, installer
 from tests.harness.gateway import Gateway
 from tests.harness.process import program

@@ -6,7 +6,7 @@ from socket import IPPROTO_TCP, TCP_NODELAY
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from piezowatch.waveform.codec import encode
+from piezowatch.protocol.codec import encode
 from tests.harness.gateway import SITE
 from tests.harness.process import wait_for
 

@@ -4,8 +4,8 @@ import zipfile
 import pytest
 
 from piezowatch.demo.shots import WARNING
-from piezowatch.service.store import database, reserve
-from tests.site.sites import Site, variant
+from piezowatch.store import database, reserve
+from tests.harness.sites import Site, variant
 
 TABLES = ("results", "frames", "events", "baselines", "activations")
 

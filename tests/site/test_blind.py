@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from piezowatch.assessment.alarm_rules import Rules, Threshold
+from piezowatch.alarms.rules import Rules, Threshold
 from piezowatch.site.blind import BAD_SIGNAL, FRAME, READING, UNEXPLAINED, Cause, coverage, together
-from tests.site.sites import HOUR
+from tests.harness.sites import HOUR
 
 RULES = Rules(warning=Threshold(20, 5), critical=Threshold(40, 15))
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from piezowatch.demo.shots import SOUND, WARNING, shot
-from piezowatch.waveform.files import write_frames
-from tests.site.sites import DAY, HOUR
+from piezowatch.recordings.files import write_frames
+from tests.harness.sites import DAY, HOUR
 
 
 def now_on(site):

@@ -4,9 +4,9 @@ import io
 import pytest
 
 from piezowatch.demo.shots import WARNING, shot
-from piezowatch.service.web.wording import utc
-from piezowatch.waveform.files import read_frames
-from tests.site.sites import HOUR
+from piezowatch.recordings.files import read_frames
+from piezowatch.views.wording import utc
+from tests.harness.sites import HOUR
 
 
 def rows(text):

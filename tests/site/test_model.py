@@ -4,7 +4,7 @@ import pytest
 
 from piezowatch.assessment.bundle import MODEL
 from piezowatch.demo.shots import MILD
-from tests.site.sites import variant
+from tests.harness.sites import variant
 
 
 def model_of(site, node):

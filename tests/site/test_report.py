@@ -3,8 +3,8 @@ import re
 import pytest
 
 from piezowatch.demo.shots import WARNING
-from piezowatch.service.web.wording import figure, utc
-from tests.site.sites import HOUR, Site
+from piezowatch.views.wording import figure, utc
+from tests.harness.sites import HOUR, Site
 
 
 @pytest.fixture

@@ -11,11 +11,11 @@ import pytest
 import urllib3
 
 from piezowatch.demo.shots import MILD, SOUND, WARNING, shot
-from piezowatch.service.web.wording import utc
+from piezowatch.views.wording import utc
 from tests.deploy.installing import install
 from tests.harness.gateway import SITE, Gateway
 from tests.harness.process import wait_for
-from tests.site.sites import DAY, HOUR, variant
+from tests.harness.sites import DAY, HOUR, variant
 
 
 class Installed(Gateway):

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.errors import InputError
-from piezowatch.waveform.scope import ScopeOptions
+from piezowatch.recordings.scope import ScopeOptions
 from piezowatch_solver import layered
 from piezowatch_solver.errors import StructureError
 from piezowatch_solver.structure import load_structure, structure_from

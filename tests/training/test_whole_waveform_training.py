@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from piezowatch.assessment.bundle import load_bundle
-from piezowatch.waveform.codec import encode
+from piezowatch.protocol.codec import encode
 from piezowatch_solver import layered
 from piezowatch_solver.structure import load_structure
 from piezowatch_training.damage import equivalent, graded

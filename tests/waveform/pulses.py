@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
 
 PEAK_S = 110.3e-6
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
 from piezowatch.waveform.resample import Window
 
 WINDOW = Window(35e-6, 480e-6, 128, drift_per_s=75e3)

@@ -14,11 +14,11 @@ from typing import Any
 
 import msgspec
 
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import Bundle, KnownAnswer, load_bundle, write_bundle
 from piezowatch.assessment.estimator import ValidRange
 from piezowatch.assessment.manifest import Manifest, Recipe, Thresholds
-from piezowatch.waveform.baseline import Baseline
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
 from piezowatch_solver.structure import Structure
 
 

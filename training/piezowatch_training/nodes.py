@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, interpolate
 
-from piezowatch.waveform.baseline import Baseline
-from piezowatch.waveform.frame import Frame
+from piezowatch.assessment.baseline import Baseline
+from piezowatch.protocol.frame import Frame
 from piezowatch_solver.structure import Structure
 from piezowatch_training.receiver import Receiver
 from piezowatch_training.weather import draw_sensitivity, weather_at

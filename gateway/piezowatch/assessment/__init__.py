@@ -1,1 +1,1 @@
-"""Model bundles, estimates and the alarm state machine."""
+"""Model bundles, baselines and estimates."""

@@ -6,11 +6,11 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from piezowatch.assessment.baseline import Baseline, Baselines
 from piezowatch.assessment.estimator import Estimate, Estimator, Shot
 from piezowatch.assessment.result import Result, Status
-from piezowatch.waveform.baseline import Baseline, Baselines
+from piezowatch.protocol.frame import Frame
 from piezowatch.waveform.features import measure
-from piezowatch.waveform.frame import Frame
 from piezowatch.waveform.quality import SignalNeeds
 
 _ABSENT = (None, None, None)

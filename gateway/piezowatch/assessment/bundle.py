@@ -16,14 +16,14 @@ from typing import Annotated, Self
 import msgspec
 
 from piezowatch.assessment.assess import assess
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.estimator import Estimator
 from piezowatch.assessment.manifest import FORMAT, Manifest
 from piezowatch.assessment.network import Network
 from piezowatch.assessment.result import Result
 from piezowatch.errors import InputError
-from piezowatch.waveform.baseline import Baseline
-from piezowatch.waveform.codec import decode, encode
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.codec import decode, encode
+from piezowatch.protocol.frame import Frame
 
 BUILT_IN = Path(__file__).parent.parent / "bundles"
 MANIFEST, MODEL, KNOWN_ANSWERS = "manifest.json", "model.tflite", "known_answers.msgpack"

@@ -16,10 +16,10 @@ from typing import Protocol
 
 import msgspec
 
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.result import Status
-from piezowatch.waveform.baseline import Baseline
+from piezowatch.protocol.frame import Frame
 from piezowatch.waveform.features import Features
-from piezowatch.waveform.frame import Frame
 
 
 class ValidRange(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

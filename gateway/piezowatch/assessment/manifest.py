@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from piezowatch.assessment.alarm_rules import Rules, Threshold
+from piezowatch.alarms.rules import Rules, Threshold
 from piezowatch.assessment.estimator import ValidRange
 from piezowatch.assessment.two_feature import TwoFeatureRecipe
 from piezowatch.assessment.whole_waveform import WaveformRecipe
-from piezowatch.waveform.codec import Name
+from piezowatch.protocol.codec import Name
 
 FORMAT = 1
 

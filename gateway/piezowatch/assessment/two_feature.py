@@ -12,10 +12,10 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.estimator import Estimate, Shot, ValidRange
 from piezowatch.assessment.network import Network
 from piezowatch.assessment.result import Status
-from piezowatch.waveform.baseline import Baseline
 from piezowatch.waveform.quality import SignalNeeds
 
 Floats = NDArray[np.float64]

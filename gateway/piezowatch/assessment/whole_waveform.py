@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.estimator import Estimate, Shot, ValidRange
 from piezowatch.assessment.network import Network
 from piezowatch.assessment.result import Status
@@ -21,7 +22,6 @@ from piezowatch.assessment.waveform_rows import (
     frame_columns,
     usable,
 )
-from piezowatch.waveform.baseline import Baseline
 from piezowatch.waveform.features import measure
 from piezowatch.waveform.quality import SignalNeeds
 from piezowatch.waveform.resample import Window

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from piezowatch.assessment.alarms import SECOND_NS
+from piezowatch.alarms.machine import SECOND_NS
 
 UNITS_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 LONGEST_TEXT = 1000

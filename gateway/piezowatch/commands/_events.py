@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import click
 import msgspec
 
-from piezowatch.assessment.alarm_table import Event
+from piezowatch.alarms.table import Event
 
 
 def when(time_ns: int) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from piezowatch.waveform.frame import Frame
-from piezowatch.waveform.scope import TIME_UNITS, ScopeOptions
+from piezowatch.protocol.frame import Frame
+from piezowatch.recordings.scope import TIME_UNITS, ScopeOptions
 
 
 class Within(click.FloatRange):

@@ -7,17 +7,17 @@ from sqlite3 import Connection
 import click
 import msgspec
 
-from piezowatch.assessment.alarm_rules import WITHOUT_MODEL, Rules
-from piezowatch.assessment.alarm_table import Alarm, Event, State, Trigger
-from piezowatch.assessment.alarms import PathAlarms
+from piezowatch.alarms.machine import PathAlarms
+from piezowatch.alarms.rules import WITHOUT_MODEL, Rules
+from piezowatch.alarms.table import Alarm, Event, State, Trigger
+from piezowatch.clock import DAY_NS
 from piezowatch.commands._arguments import span_ns, why_option
 from piezowatch.commands._events import echo_events, remark, when
 from piezowatch.commands._options import config_option, json_option, who_option
 from piezowatch.errors import InputError
-from piezowatch.service.clock import DAY_NS
-from piezowatch.service.settings import load_settings
-from piezowatch.service.store import database, paths, reserve
+from piezowatch.settings import load_settings
 from piezowatch.site.places import paths_at
+from piezowatch.store import database, paths, reserve
 
 ACTIONS = (Trigger.ACKNOWLEDGE, Trigger.SHELVE, Trigger.UNSHELVE, Trigger.RESET, Trigger.RETIRE)
 WORST_FIRST = (Alarm.DAMAGE_CRITICAL, *(alarm for alarm in Alarm if alarm is not Alarm.DAMAGE_CRITICAL))

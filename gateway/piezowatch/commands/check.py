@@ -13,8 +13,8 @@ from piezowatch.commands._options import config_option, json_option
 @json_option
 def command(config: Path, as_json: bool) -> None:
     """Test the settings, store, models, broker and database. It is safe while the daemon runs."""
-    from piezowatch.service.checks import check_all
-    from piezowatch.service.settings import load_settings
+    from piezowatch.daemon.checks import check_all
+    from piezowatch.settings import load_settings
 
     failed = False
     for finding in check_all(load_settings(config)):

@@ -8,22 +8,22 @@ from sqlite3 import Connection
 import click
 import msgspec
 
-from piezowatch.assessment.alarms import PathKey
+from piezowatch.alarms.machine import PathKey
 from piezowatch.commands._arguments import Moment, why_option
 from piezowatch.commands._options import config_option, json_option, who_option
 from piezowatch.commands._recordings import Within, scope_options
 from piezowatch.errors import InputError
-from piezowatch.service.models import Models
-from piezowatch.service.settings import load_settings
-from piezowatch.service.store import database, history, reserve
+from piezowatch.protocol.codec import Name, in_counts
+from piezowatch.protocol.frame import Frame
+from piezowatch.recordings.files import holds_frames, read_frames
+from piezowatch.recordings.scope import ScopeOptions
+from piezowatch.settings import load_settings
 from piezowatch.site import commissioning
 from piezowatch.site.commissioning import Occasion, Plan
 from piezowatch.site.places import paths_at
 from piezowatch.site.vetting import FEWEST_FRAMES, Damage, UnfitError
-from piezowatch.waveform.codec import Name, in_counts
-from piezowatch.waveform.files import holds_frames, read_frames
-from piezowatch.waveform.frame import Frame
-from piezowatch.waveform.scope import ScopeOptions
+from piezowatch.store import database, history, reserve
+from piezowatch.views.models import Models
 
 
 @click.command()

@@ -8,13 +8,13 @@ import click
 import msgspec
 
 from piezowatch.assessment.assess import assess
+from piezowatch.assessment.baseline import Baselines, baselines_of
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.result import Result, Status
 from piezowatch.commands._recordings import scope_options, title_of
-from piezowatch.waveform.baseline import Baselines, baselines_of
-from piezowatch.waveform.files import holds_frames, read_frames
-from piezowatch.waveform.frame import Frame
-from piezowatch.waveform.scope import ScopeOptions
+from piezowatch.protocol.frame import Frame
+from piezowatch.recordings.files import holds_frames, read_frames
+from piezowatch.recordings.scope import ScopeOptions
 
 BATCH = 256
 

@@ -9,13 +9,13 @@ import click
 from piezowatch.commands._arguments import places_option, since_option, until_option
 from piezowatch.commands._options import config_option
 from piezowatch.errors import InputError
-from piezowatch.service.settings import load_settings
-from piezowatch.service.store import database
-from piezowatch.service.web.wording import counted
+from piezowatch.recordings.files import holds_frames, write_frames
+from piezowatch.settings import load_settings
 from piezowatch.site import export
 from piezowatch.site.durable import check_outside, replacing
 from piezowatch.site.places import paths_at
-from piezowatch.waveform.files import holds_frames, write_frames
+from piezowatch.store import database
+from piezowatch.views.wording import counted
 
 
 @click.command()

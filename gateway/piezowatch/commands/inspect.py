@@ -8,13 +8,13 @@ from typing import Any
 import click
 import msgspec
 
+from piezowatch.assessment.baseline import Baselines, baselines_of
 from piezowatch.commands._recordings import Within, scope_options, title_of
-from piezowatch.waveform.baseline import Baselines, baselines_of
+from piezowatch.protocol.frame import Frame
+from piezowatch.recordings.files import read_frames
+from piezowatch.recordings.scope import ScopeOptions
 from piezowatch.waveform.features import Features, measure
-from piezowatch.waveform.files import read_frames
-from piezowatch.waveform.frame import Frame
 from piezowatch.waveform.quality import SignalNeeds
-from piezowatch.waveform.scope import ScopeOptions
 from piezowatch.waveform.speed import speed_change
 
 MOST_PANELS = 8
@@ -50,7 +50,7 @@ def command(
                 caption = f"{title}: {features.fault}" if features.fault else title
                 panels.append((caption, frame, features, earlier[0] if earlier else None))
     if plot:
-        from piezowatch.waveform.plot import Panel, plot_recordings
+        from piezowatch.recordings.plot import Panel, plot_recordings
 
         plot_recordings(plot, [Panel(*panel) for panel in panels], gate)
 

@@ -11,19 +11,19 @@ from sqlite3 import Connection
 import click
 import msgspec
 
-from piezowatch.assessment.alarms import PathKey
+from piezowatch.alarms.machine import PathKey
 from piezowatch.assessment.bundle import Bundle, BundleError, load_bundle
 from piezowatch.commands._arguments import places_option, since_option, until_option, why_option
 from piezowatch.commands._options import config_option, json_option, who_option
 from piezowatch.errors import InputError
-from piezowatch.service.models import Models
-from piezowatch.service.settings import Settings, load_settings
-from piezowatch.service.store import database, history, reserve
-from piezowatch.service.web import wording
+from piezowatch.settings import Settings, load_settings
 from piezowatch.site import comparison, model_card, rollout
 from piezowatch.site.archive import Archive
 from piezowatch.site.comparison import Comparison
 from piezowatch.site.places import paths_at
+from piezowatch.store import database, history, reserve
+from piezowatch.views import wording
+from piezowatch.views.models import Models
 
 
 @click.group()

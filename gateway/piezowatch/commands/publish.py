@@ -11,12 +11,12 @@ import msgspec
 from piezowatch.commands._options import config_option, json_option
 from piezowatch.commands._recordings import Within, scope_options
 from piezowatch.errors import InputError
-from piezowatch.service.node import Node
-from piezowatch.service.settings import Settings, load_settings
-from piezowatch.waveform.codec import Name
-from piezowatch.waveform.files import holds_frames, read_frames
-from piezowatch.waveform.frame import Frame
-from piezowatch.waveform.scope import ScopeOptions
+from piezowatch.node.publisher import Node
+from piezowatch.protocol.codec import Name
+from piezowatch.protocol.frame import Frame
+from piezowatch.recordings.files import holds_frames, read_frames
+from piezowatch.recordings.scope import ScopeOptions
+from piezowatch.settings import Settings, load_settings
 
 
 def _name(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:

@@ -17,9 +17,9 @@ from piezowatch.commands._options import config_option, json_option
 @json_option
 def command(config: Path, resend: bool, discard: bool, frames: bool, as_json: bool) -> None:
     """List, resend or discard the lines that InfluxDB refused."""
-    from piezowatch.service.settings import load_settings
-    from piezowatch.service.store.database import reading
-    from piezowatch.service.store.reserve import editing
+    from piezowatch.settings import load_settings
+    from piezowatch.store.database import reading
+    from piezowatch.store.reserve import editing
 
     if resend + discard + frames > 1:
         raise click.UsageError("give one of --resend, --discard and --frames")

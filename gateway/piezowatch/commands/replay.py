@@ -9,22 +9,22 @@ import click
 from click.core import ParameterSource
 from msgspec.structs import replace
 
-from piezowatch.assessment.alarm_replay import replay
-from piezowatch.assessment.alarm_rules import Rules
+from piezowatch.alarms.replay import replay
+from piezowatch.alarms.rules import Rules
 from piezowatch.assessment.assess import assess
+from piezowatch.assessment.baseline import baselines_of
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.result import Result
+from piezowatch.clock import believed
 from piezowatch.commands._events import echo_events
 from piezowatch.commands._options import config_option, json_option
+from piezowatch.daemon.assessor import Assessor
 from piezowatch.errors import InputError
-from piezowatch.service.assessor import Assessor
-from piezowatch.service.clock import believed
-from piezowatch.service.models import Models
-from piezowatch.service.settings import load_settings
-from piezowatch.service.store import database, results
-from piezowatch.waveform.baseline import baselines_of
-from piezowatch.waveform.files import holds_frames, read_frames
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
+from piezowatch.recordings.files import holds_frames, read_frames
+from piezowatch.settings import load_settings
+from piezowatch.store import database, results
+from piezowatch.views.models import Models
 
 BATCH = 256
 

@@ -7,7 +7,7 @@ import click
 
 from piezowatch.commands._arguments import why_option
 from piezowatch.commands._options import config_option, who_option
-from piezowatch.service.settings import load_settings
+from piezowatch.settings import load_settings
 from piezowatch.site.backup import restore
 
 

@@ -18,7 +18,7 @@ def command(config: Path) -> None:
     """
     # The arrays are small, and a pool's idle threads would spin after each batch. It must be said before NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from piezowatch.service.daemon import run
+    from piezowatch.daemon.loop import run
 
     stamp = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "
     logging.basicConfig(level=logging.INFO, format=f"{stamp}%(levelname)s %(message)s")

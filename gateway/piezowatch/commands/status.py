@@ -7,11 +7,11 @@ import click
 import msgspec
 
 from piezowatch.commands._options import config_option, json_option
-from piezowatch.service.settings import load_settings
-from piezowatch.service.store import database
-from piezowatch.service.web.overview import current
+from piezowatch.settings import load_settings
 from piezowatch.site import status
 from piezowatch.site.places import paths_at
+from piezowatch.store import database
+from piezowatch.views.overview import current
 
 SCREENFUL = 40
 

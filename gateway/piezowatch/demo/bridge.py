@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.demo import shots
-from piezowatch.waveform.baseline import Baseline
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
 
 WEEKS = 52
 WEEK_NS = 7 * 86400 * 10**9

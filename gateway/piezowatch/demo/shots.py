@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
 
 
 class Concrete(NamedTuple):

@@ -16,13 +16,13 @@ import click
 import yaml
 from amqtt.broker import Broker
 
+from piezowatch.daemon import loop
 from piezowatch.demo import bridge
 from piezowatch.demo.view import View
-from piezowatch.service import daemon
-from piezowatch.service.node import Node
-from piezowatch.service.settings import Http, Settings, load_settings
-from piezowatch.service.store import database, history, reserve
-from piezowatch.service.web import wording
+from piezowatch.node.publisher import Node
+from piezowatch.settings import Http, Settings, load_settings
+from piezowatch.store import database, history, reserve
+from piezowatch.views import wording
 
 SECONDS_A_WEEK = 0.2
 LOOPBACK = "127.0.0.1"
@@ -44,7 +44,7 @@ def play(seconds: float | None) -> None:
         try:
             listening.wait()
             if not field.done():
-                daemon.run(config)
+                loop.run(config)
         except KeyboardInterrupt:
             pass  # before the daemon was up; if the show itself gave up, its error follows
         finally:

@@ -5,10 +5,10 @@ import time
 
 import click
 
-from piezowatch.assessment.alarm_table import Event
-from piezowatch.service.settings import Settings
-from piezowatch.service.store import database, paths
-from piezowatch.service.web import overview, wording
+from piezowatch.alarms.table import Event
+from piezowatch.settings import Settings
+from piezowatch.store import database, paths
+from piezowatch.views import overview, wording
 
 COLOURS = {"critical": "red", "warning": "yellow", "unexplained": "magenta", "blind": "blue", "sound": "green"}
 BAR_WIDTH, BAR_FULL_PCT = 12, 60

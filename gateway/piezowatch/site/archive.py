@@ -6,12 +6,12 @@ from itertools import groupby, islice
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from piezowatch.assessment.alarms import PathKey
+from piezowatch.alarms.machine import PathKey
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.result import Result
-from piezowatch.service.store import history
-from piezowatch.waveform.codec import decode
+from piezowatch.protocol.codec import decode
+from piezowatch.store import history
 
 BATCH = 256
 

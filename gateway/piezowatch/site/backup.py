@@ -21,12 +21,12 @@ import msgspec
 
 from piezowatch.assessment.bundle import MAX_BYTES, BundleError, bundle_folder, load_bundle
 from piezowatch.errors import InputError
-from piezowatch.service.settings import Settings
-from piezowatch.service.store import database, history, reserve
-from piezowatch.service.store.database import RESERVE, STORE, DamagedStoreError
-from piezowatch.service.web import wording
+from piezowatch.settings import Settings
 from piezowatch.site.durable import replacing
 from piezowatch.site.rollout import FOLDER, keep
+from piezowatch.store import database, history, reserve
+from piezowatch.store.database import RESERVE, STORE, DamagedStoreError
+from piezowatch.views import wording
 
 FORMAT = 1
 LABEL, SETTINGS = "backup.json", "piezowatch.yaml"

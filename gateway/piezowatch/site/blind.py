@@ -8,9 +8,9 @@ from sqlite3 import Connection
 import numpy as np
 from numpy.typing import NDArray
 
-from piezowatch.assessment.alarm_rules import Rules
-from piezowatch.assessment.alarm_timing import DAY_S, HOUR_S, SHORTEST_LEARNED_S
-from piezowatch.assessment.alarms import SECOND_NS
+from piezowatch.alarms.machine import SECOND_NS
+from piezowatch.alarms.rules import Rules
+from piezowatch.alarms.timing import DAY_S, HOUR_S, SHORTEST_LEARNED_S
 
 HABIT = 5  # a pause that has come this often is no accident
 FRAME = np.dtype([("time_ns", np.int64), ("kind", np.int8)])

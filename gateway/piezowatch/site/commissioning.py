@@ -6,18 +6,18 @@ from sqlite3 import Connection
 
 import numpy as np
 
-from piezowatch.assessment.alarm_rules import Threshold
-from piezowatch.assessment.alarms import PathKey
+from piezowatch.alarms.machine import PathKey
+from piezowatch.alarms.rules import Threshold
 from piezowatch.assessment.assess import assess
-from piezowatch.service.clock import DAY_NS, believed
-from piezowatch.service.models import Models
-from piezowatch.service.store import history
-from piezowatch.service.web import wording
+from piezowatch.assessment.baseline import Baseline
+from piezowatch.clock import DAY_NS, believed
+from piezowatch.protocol.codec import decode
+from piezowatch.protocol.frame import Frame
 from piezowatch.site import vetting
 from piezowatch.site.vetting import Damage, UnfitError
-from piezowatch.waveform.baseline import Baseline
-from piezowatch.waveform.codec import decode
-from piezowatch.waveform.frame import Frame
+from piezowatch.store import history
+from piezowatch.views import wording
+from piezowatch.views.models import Models
 
 RECENT_DAYS = 14
 MOST_READINGS = 100_000  # eleven years of hourly frames

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import msgspec
 
-from piezowatch.assessment.alarm_rules import Rules
-from piezowatch.assessment.alarm_table import Alarm, Change, Event
-from piezowatch.assessment.alarms import Alarms, PathKey
+from piezowatch.alarms.machine import Alarms, PathKey
+from piezowatch.alarms.rules import Rules
+from piezowatch.alarms.table import Alarm, Change, Event
 from piezowatch.assessment.result import Status
 from piezowatch.site.archive import Reassessed
 

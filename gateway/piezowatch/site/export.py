@@ -8,11 +8,11 @@ from typing import TextIO
 
 from msgspec.structs import replace
 
-from piezowatch.assessment.alarms import PathKey
+from piezowatch.alarms.machine import PathKey
 from piezowatch.assessment.result import Result
-from piezowatch.service.store import history
-from piezowatch.waveform.codec import decode
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.codec import decode
+from piezowatch.protocol.frame import Frame
+from piezowatch.store import history
 
 _TEXTS = ("node", "path", "reason", "model", "who", "note", "before", "after")
 _WITHIN = "time_ns >= :since AND time_ns < :until"

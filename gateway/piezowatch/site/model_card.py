@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from piezowatch.assessment.bundle import Bundle
-from piezowatch.service.web.wording import figure
+from piezowatch.views.wording import figure
 
 
 def detection_limit(bundle: Bundle) -> Sequence[tuple[float, float]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from sqlite3 import Connection
 
-from piezowatch.assessment.alarms import PathKey
+from piezowatch.alarms.machine import PathKey
 from piezowatch.errors import InputError
 
 

@@ -7,20 +7,21 @@ from importlib.metadata import version
 from sqlite3 import Connection
 from typing import Any
 
-from piezowatch.assessment.alarm_rules import Rules
-from piezowatch.assessment.alarm_table import State
-from piezowatch.assessment.alarms import SECOND_NS, PathKey
+from piezowatch.alarms.machine import SECOND_NS, PathKey
+from piezowatch.alarms.rules import Rules
+from piezowatch.alarms.table import State
 from piezowatch.assessment.bundle import Bundle
 from piezowatch.errors import InputError
-from piezowatch.service.models import Models
-from piezowatch.service.store.database import number
-from piezowatch.service.store.history import Change
-from piezowatch.service.web import charts, journal, svg
-from piezowatch.service.web.journal import Episode
-from piezowatch.service.web.overview import OF_ALARM, RANK, PathSummary, Standing, standings, summaries
-from piezowatch.service.web.rendering import environment
-from piezowatch.service.web.trend import extent, trend
 from piezowatch.site import blind, model_card
+from piezowatch.store.database import number
+from piezowatch.store.history import Change
+from piezowatch.views import journal
+from piezowatch.views.journal import Episode
+from piezowatch.views.models import Models
+from piezowatch.views.overview import OF_ALARM, RANK, PathSummary, Standing, standings, summaries
+from piezowatch.views.trend import extent, trend
+from piezowatch.web import charts, svg
+from piezowatch.web.rendering import environment
 
 MOST_TRENDS = 200
 MOST_ROWS = 500

@@ -7,14 +7,14 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Literal
 
-from piezowatch.assessment.alarms import PathKey
+from piezowatch.alarms.machine import PathKey
 from piezowatch.assessment.bundle import MAX_BYTES, Bundle, BundleError, bundle_folder, load_bundle
 from piezowatch.errors import InputError
-from piezowatch.service.models import Models
-from piezowatch.service.settings import Settings
-from piezowatch.service.store import history
+from piezowatch.settings import Settings
 from piezowatch.site.archive import Archive
 from piezowatch.site.durable import replacing
+from piezowatch.store import history
+from piezowatch.views.models import Models
 
 FOLDER = "models"
 TRIAL_FRAMES = 3

@@ -7,12 +7,12 @@ from http.client import HTTPConnection, HTTPException
 
 import msgspec
 
-from piezowatch.assessment.alarm_table import State
-from piezowatch.service.health import Health
-from piezowatch.service.settings import Settings
-from piezowatch.service.web import wording
-from piezowatch.service.web.overview import Condition, PathSummary
-from piezowatch.service.web.problems import problems
+from piezowatch.alarms.table import State
+from piezowatch.settings import Settings
+from piezowatch.views import wording
+from piezowatch.views.health import Health
+from piezowatch.views.overview import Condition, PathSummary
+from piezowatch.views.problems import problems
 
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from piezowatch.assessment.result import Result, Status
 from piezowatch.errors import InputError
+from piezowatch.protocol.frame import Frame
 from piezowatch.waveform.features import gate_index
-from piezowatch.waveform.frame import Frame
 from piezowatch.waveform.speed import speed_change
 
 FEWEST_FRAMES = 2

@@ -1,1 +1,1 @@
-"""Frames, oscilloscope files, features, signal quality and baselines."""
+"""Features, signal quality, resampling and stretch: arrays in, numbers out."""

@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from piezowatch.protocol.frame import Frame
 from piezowatch.waveform import quality
-from piezowatch.waveform.frame import Frame
 from piezowatch.waveform.quality import SignalNeeds
 
 ONSET_NOISES = 5.0

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
 
 NO_ARRIVAL = "no arrival: nothing but noise and drift after the gate"
 

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
 
 MOST_OVERSAMPLING = 16
 """Faster recordings are first averaged in blocks, which keeps the cost of a frame in step with its length."""

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from piezowatch.protocol.frame import Frame
 from piezowatch.waveform.features import LEAD_SAMPLES, gate_index, vertex
-from piezowatch.waveform.frame import Frame
 
 WIDEST_RATIO = 1.35
 LEAST_CORRELATION = 0.4

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from piezowatch.errors import InputError
-from piezowatch.waveform.files import holds_frames
-from piezowatch.waveform.frame import Frame
-from piezowatch.waveform.scope import ScopeOptions
+from piezowatch.protocol.frame import Frame
+from piezowatch.recordings.files import holds_frames
+from piezowatch.recordings.scope import ScopeOptions
 from piezowatch_solver.structure import Structure
 from piezowatch_solver.tables import Row, read_table
 from piezowatch_training.calibrate.recordings import Recording, by_path

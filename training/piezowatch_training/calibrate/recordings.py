@@ -11,11 +11,11 @@ import numpy as np
 
 from piezowatch.assessment.waveform_rows import usable
 from piezowatch.errors import InputError
+from piezowatch.protocol.frame import Frame
+from piezowatch.recordings.files import holds_frames, read_frames
+from piezowatch.recordings.scope import ScopeOptions
 from piezowatch.waveform.features import measure
-from piezowatch.waveform.files import holds_frames, read_frames
-from piezowatch.waveform.frame import Frame
 from piezowatch.waveform.quality import SignalNeeds
-from piezowatch.waveform.scope import ScopeOptions
 from piezowatch_solver.structure import Structure
 from piezowatch_training.unknowns import Forward, Real
 

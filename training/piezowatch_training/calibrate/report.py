@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from piezowatch.assessment.assess import assess
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import Bundle
-from piezowatch.waveform.baseline import Baseline
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
 from piezowatch_solver.sections import GPA, MM
 from piezowatch_solver.structure import Structure
 from piezowatch_training.calibrate.cores import Core

@@ -10,7 +10,7 @@ import click
 
 from piezowatch.commands._recordings import scope_options
 from piezowatch.errors import InputError
-from piezowatch.waveform.scope import ScopeOptions
+from piezowatch.recordings.scope import ScopeOptions
 from piezowatch_training.commands import _options, train
 from piezowatch_training.commands._outputs import FILE, FOLDER, prepare_outputs
 from piezowatch_training.commands._structures import save_as

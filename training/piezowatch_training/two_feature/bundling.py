@@ -11,7 +11,7 @@ from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.manifest import Manifest
 from piezowatch.assessment.network import Network
 from piezowatch.assessment.two_feature import Floats, TwoFeatureEstimator, TwoFeatureRecipe
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
 from piezowatch_solver.structure import Structure
 from piezowatch_training.export import export_bundle
 from piezowatch_training.two_feature.scores import answers

@@ -8,7 +8,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from piezowatch.assessment.two_feature import Floats
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
 from piezowatch_training.two_feature.surface import Surface, grid
 
 AXES = ("Porosity (%)", "Depth (mm)")

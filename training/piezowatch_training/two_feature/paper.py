@@ -11,7 +11,7 @@ import numpy as np
 
 from piezowatch.assessment.bundle import Bundle, load_bundle
 from piezowatch.assessment.two_feature import Floats
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
 from piezowatch_solver.simulation import chosen_method
 from piezowatch_training.export import manifest_for, to_tflite
 from piezowatch_training.two_feature import bundling, figures

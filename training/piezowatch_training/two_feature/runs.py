@@ -7,8 +7,8 @@ import numpy as np
 from tqdm import tqdm
 
 from piezowatch.assessment.two_feature import Floats
+from piezowatch.protocol.frame import Frame
 from piezowatch.waveform.features import measure
-from piezowatch.waveform.frame import Frame
 from piezowatch.waveform.quality import SignalNeeds
 from piezowatch_solver.errors import StructureError
 from piezowatch_solver.simulation import Method, simulate

@@ -8,8 +8,8 @@ import numpy as np
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.two_feature import Floats
-from piezowatch.waveform.codec import in_counts
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.codec import in_counts
+from piezowatch.protocol.frame import Frame
 
 LOW_POROSITY_PCT = 15
 NOISE = 0.001  # of the peak, in the noisy half of an evaluation

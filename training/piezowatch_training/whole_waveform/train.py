@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.manifest import Manifest
 from piezowatch.assessment.result import Status
 from piezowatch.assessment.whole_waveform import WaveformRecipe
 from piezowatch.errors import InputError
-from piezowatch.waveform.baseline import Baseline
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
 from piezowatch_solver.structure import Structure
 from piezowatch_training.export import export_bundle, manifest_for, to_tflite
 from piezowatch_training.sweep import STATES, read_chunk, sweep

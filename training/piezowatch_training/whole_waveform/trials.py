@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from piezowatch.assessment.assess import assess
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.result import Result
-from piezowatch.waveform.baseline import Baseline
-from piezowatch.waveform.frame import Frame
+from piezowatch.protocol.frame import Frame
 from piezowatch_solver.specimen import Layer, Specimen
 from piezowatch_solver.structure import Structure
 from piezowatch_training.installations import State, draw_installation, draw_life

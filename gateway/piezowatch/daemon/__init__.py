@@ -1,0 +1,1 @@
+"""The daemon: MQTT in, InfluxDB out, systemd, and the wiring between them."""

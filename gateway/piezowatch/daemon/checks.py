@@ -1,0 +1,93 @@
+"""Tries each thing that the daemon depends on, with the daemon's own code, and without disturbing one that runs."""
+
+import os
+import select
+import shutil
+import time
+from collections.abc import Callable, Iterator
+
+import msgspec
+
+from piezowatch.daemon import points
+from piezowatch.daemon.broker import Connection, Login
+from piezowatch.daemon.influx import Writer
+from piezowatch.errors import InputError
+from piezowatch.protocol import topics
+from piezowatch.settings import Settings
+from piezowatch.store.database import RESERVE, STORE, number, reading
+from piezowatch.views.models import Models
+
+BROKER_TIMEOUT_S = 10.0
+
+
+class Finding(msgspec.Struct, frozen=True):
+    check: str
+    ok: bool
+    detail: str
+
+
+def check_all(settings: Settings) -> Iterator[Finding]:
+    yield Finding("settings", True, f"site {settings.site}, {len(settings.paths)} configured paths")
+    checks: dict[str, Callable[[Settings], str]] = {
+        "store": _store,
+        "model": _models,
+        "mqtt": _broker,
+        "influxdb": _database,
+    }
+    for name, check in checks.items():
+        try:
+            yield Finding(name, True, check(settings))
+        except (InputError, OSError) as error:
+            yield Finding(name, False, str(error))
+
+
+def _has_store(settings: Settings) -> bool:
+    return any((settings.state_dir / name).exists() for name in (STORE, RESERVE))
+
+
+def _store(settings: Settings) -> str:
+    folder = next(folder for folder in (settings.state_dir, *settings.state_dir.parents) if folder.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"{folder} is not a folder that this user can write to")
+    room = f"{shutil.disk_usage(folder).free // 10**6:,} MB free for a cap of {settings.store.max_mb:,} MB"
+    if not _has_store(settings):
+        return f"none yet in {settings.state_dir}; {room}"
+    with reading(settings.state_dir) as db:
+        return f"{number(db, 'SELECT count(*) FROM paths')} paths in {settings.state_dir}; {room}"
+
+
+def _models(settings: Settings) -> str:
+    if _has_store(settings):
+        with reading(settings.state_dir) as db:
+            models = Models(settings, db)
+    else:
+        models = Models(settings)
+    ids = dict.fromkeys(bundle.id for bundle in (models.default, *models.by_path.values()))
+    activated = "; an activated bundle overrides the settings" if models.activated else ""
+    return f"{', '.join(ids)} passed the self-test{activated}"
+
+
+def _broker(settings: Settings) -> str:
+    connection = Connection(settings.site, Login.of(settings.mqtt), trial=True)
+    connection.open()
+    deadline = time.monotonic() + BROKER_TIMEOUT_S
+    while connection.wire and not (connection.subscribed or connection.error) and time.monotonic() < deadline:
+        connection.flush()
+        select.select([connection.wire], [], [], 0.1)
+        connection.read(1 << 20)
+        connection.inbox.clear()
+    subscribed, error = connection.subscribed, connection.error
+    connection.close()
+    address = "{}:{}".format(*settings.mqtt.address)
+    if not subscribed:
+        raise InputError(error or f"{address}: no answer in {BROKER_TIMEOUT_S:.0f} s")
+    return f"subscribed to {topics.frames(settings.site)} on {address}{' over TLS' if settings.mqtt.tls else ''}"
+
+
+def _database(settings: Settings) -> str:
+    if not settings.influxdb:
+        return "not configured: results stay in the store"
+    answer = Writer(settings.influxdb).write(points.probe(settings.site).encode())
+    if not answer.stored:
+        raise InputError(answer.cause)
+    return f"wrote a point to {settings.influxdb.database} at {settings.influxdb.url}"

@@ -1,0 +1,100 @@
+"""One write to InfluxDB. Batching and retrying are the drain's."""
+
+import ssl
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple
+from urllib.parse import urlencode
+
+import urllib3
+from urllib3.exceptions import HTTPError, InvalidHeader
+
+from piezowatch.errors import InputError
+from piezowatch.settings import InfluxDB, Tls
+from piezowatch.tls import client_context
+
+LONGEST_RETRY_AFTER_S = 3600
+_TEXT = "text/plain; charset=utf-8"
+
+
+class Answer(NamedTuple):
+    """`status` is 0 if none came."""
+
+    status: int
+    cause: str = ""
+    retry_after_s: float = 0.0
+
+    @property
+    def stored(self) -> bool:
+        return self.status == 204  # a 200 is a login page or some other server
+
+
+Precision = Literal["ns", "s"]
+Post = Callable[[bytes, Precision], tuple[int, Mapping[str, str], bytes]]
+
+
+class Writer:
+    """Reads its secrets once, or raises `InputError`."""
+
+    def __init__(self, settings: InfluxDB) -> None:
+        self.settings = settings
+        context = client_context(Tls(ca_file=settings.ca_file)) if settings.url.startswith("https:") else None
+        self._post = (_version_1 if settings.version == 1 else _version_2)(settings, context)
+
+    def write(self, lines: bytes, precision: Precision = "ns") -> Answer:
+        try:
+            status, headers, body = self._post(lines, precision)
+        except (HTTPError, OSError) as error:
+            return Answer(0, f"no answer from {self.settings.url}: {_innermost(error)}")
+        try:
+            retry_after_s = urllib3.Retry().parse_retry_after(headers.get("Retry-After", "0"))
+        except InvalidHeader:
+            retry_after_s = 0
+        cause = f"HTTP {status} {' '.join(body[:400].decode(errors='replace').split())}".strip()
+        return Answer(status, cause, min(retry_after_s, LONGEST_RETRY_AFTER_S))
+
+
+def _version_1(settings: InfluxDB, context: ssl.SSLContext | None) -> Post:
+    headers = {"Content-Type": _TEXT}
+    if settings.password_file:
+        login = f"{settings.username}:{settings.password_file.read()}"
+        headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
+    query = {"db": settings.database} | ({"rp": settings.retention_policy} if settings.retention_policy else {})
+    url = f"{settings.url.rstrip('/')}/write?{urlencode(query)}"
+    pool = urllib3.PoolManager(headers=headers, ssl_context=context, retries=False, timeout=settings.timeout_s)
+
+    def post(lines: bytes, precision: Precision) -> tuple[int, Mapping[str, str], bytes]:
+        answer = pool.urlopen("POST", f"{url}&precision=s" if precision == "s" else url, body=lines, redirect=False)
+        return answer.status, answer.headers, answer.data
+
+    return post
+
+
+def _version_2(settings: InfluxDB, context: ssl.SSLContext | None) -> Post:
+    """Version 3 serves this path too, and ignores the organisation."""
+    from influxdb_client import InfluxDBClient, WriteService  # 14 MiB that version 1 does without
+    from influxdb_client.rest import ApiException
+
+    token = None
+    if settings.token_file and not (token := settings.token_file.read()).isascii():
+        raise InputError(f"{settings.token_file.file}: a token has only ASCII characters")
+    client = InfluxDBClient(settings.url.rstrip("/"), token, timeout=settings.timeout_s * 1000, ssl_context=context)
+
+    def post(lines: bytes, precision: Precision) -> tuple[int, Mapping[str, str], bytes]:
+        try:
+            _, status, headers = WriteService(client.api_client).post_write_with_http_info(
+                settings.org or "-", settings.database, lines, precision=precision, content_type=_TEXT
+            )
+        except ApiException as error:
+            if not error.status:
+                raise OSError(" ".join(error.reason.split())) from None
+            return error.status, error.headers, str(error.message).encode()
+        return status, headers, b""
+
+    return post
+
+
+def _innermost(error: BaseException) -> BaseException:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return error

@@ -1,0 +1,117 @@
+"""InfluxDB line protocol. Tags are names, which need no escaping; times are integer nanoseconds.
+
+Points about the present carry no time. The server stamps them, so that its alert rules work whatever our clock says.
+"""
+
+from functools import lru_cache
+
+import msgspec
+
+from piezowatch.alarms.machine import PathAlarms
+from piezowatch.alarms.rules import Threshold
+from piezowatch.alarms.table import Alarm, Event, State
+from piezowatch.assessment.result import Result
+from piezowatch.store.history import Change
+from piezowatch.views.health import Health
+
+MAX_TEXT = 4000
+
+_ESCAPES = {**dict.fromkeys(range(32), " "), ord("\\"): "\\\\", ord('"'): '\\"'}
+_encode = msgspec.json.Encoder().encode
+
+
+_FIRST_FLOAT = Result.__struct_fields__.index("peak_v")
+_Floats = msgspec.defstruct(
+    "_Floats",
+    [(name, object, None) for name in (*Result.__struct_fields__[_FIRST_FLOAT:], "supply_v")],
+    omit_defaults=True,
+    gc=False,
+)
+
+
+def damage(site: str, result: Result, supply_v: float | None, time_ns: int, node_time: bool) -> str:
+    # JSON's numbers are line protocol's floats, and msgspec writes them ten times as fast as `repr`.
+    floats = _encode(_Floats(*msgspec.structs.astuple(result)[_FIRST_FLOAT:], supply_v))
+    fields = floats[2:-1].decode().replace('":', "=").replace('"', "")
+    reason = f",reason={_text(result.reason)}" if result.reason else ""
+    return (
+        f"damage,node={result.node},path={result.path},site={site} boot={result.boot}i,seq={result.seq}i,"
+        f"{_verdict(result.status, result.model, result.commissioned, node_time)}{reason}"
+        f"{',' if fields else ''}{fields} {time_ns}"
+    )
+
+
+@lru_cache(maxsize=256)
+def _verdict(status: str, model: str, commissioned: bool, node_time: bool) -> str:
+    return _fields(
+        status=status, model=model, commissioned=commissioned, time_source="node" if node_time else "receipt"
+    )
+
+
+def alarm_event(site: str, event: Event) -> str:
+    fields = _fields(
+        state=event.state, boot=event.boot, seq=event.seq, note=event.note, who=event.who, until_ns=event.until_ns
+    )
+    return f"alarm_event,alarm={event.alarm},node={event.node},path={event.path},site={site} {fields} {event.time_ns}"
+
+
+def change(site: str, change: Change) -> str:
+    scope = f",node={change.node},path={change.path}" if change.node else ""
+    fields = _fields(before=change.before, after=change.after, who=change.who, note=change.note)
+    return f"change,kind={change.kind}{scope},site={site} {fields} {change.time_ns}"
+
+
+def alarm_states(site: str, watched: PathAlarms) -> str:
+    """Five lines, one for each alarm."""
+    tags = f"node={watched.node},path={watched.path},site={site}"
+    states = tuple((alarm, standing.state) for alarm, standing in watched.state.standings.items())
+    return _alarm_states(states, watched.rules.warning, watched.rules.critical).replace("<tags>", tags)
+
+
+@lru_cache(maxsize=256)
+def _alarm_states(states: tuple[tuple[Alarm, State], ...], warning: Threshold, critical: Threshold) -> str:
+    thresholds = {Alarm.DAMAGE_WARNING: warning, Alarm.DAMAGE_CRITICAL: critical}
+    lines = []
+    for alarm, state in (dict.fromkeys(Alarm, State.NORMAL) | dict(states)).items():
+        limits = msgspec.structs.asdict(thresholds[alarm]) if alarm in thresholds else {}
+        fields = _fields(
+            state=state,
+            active=int(state.active),
+            raised=int(state in (State.RAISED, State.ACKNOWLEDGED)),
+            **{key: float(value) for key, value in limits.items()},
+        )
+        lines.append(f"alarm_state,alarm={alarm},<tags> {fields}")
+    return "\n".join(lines)
+
+
+def gateway(health: Health) -> str:
+    """Each number of `Health`, with yes and no as 1 and 0 so that a rule can compare them."""
+    numbers = {key: int(value) for key, value in msgspec.structs.asdict(health).items() if isinstance(value, int)}
+    fields = _fields(
+        **numbers,
+        rejected=sum(health.rejected.values()),
+        **{f"shed_{what}": health.shed.get(what, 0) for what in ("frames", "results", "points")},
+        store_recovered=int(health.store_recovered is not None),
+        reload_failed=int(health.reload_error is not None),
+        model=health.model,
+    )
+    return f"gateway,site={health.site} {fields}"
+
+
+def probe(site: str) -> str:
+    """A point that any working database takes."""
+    return f"gateway,site={site} probe=1i"
+
+
+def _fields(**fields: str | float | None) -> str:
+    return ",".join(f"{key}={_value(value)}" for key, value in fields.items() if value is not None)
+
+
+def _value(value: str | float) -> str:
+    if isinstance(value, str):
+        return _text(value)
+    return f"{value}i" if type(value) is int else str(value).lower()
+
+
+def _text(text: str) -> str:
+    return f'"{text[:MAX_TEXT].translate(_ESCAPES)}"'

@@ -1,0 +1,1 @@
+"""The other end of the protocol: a node that publishes frames and follows receipts."""

@@ -1,0 +1,1 @@
+"""All that a node needs: the frame, its codec, the topics and receipts."""

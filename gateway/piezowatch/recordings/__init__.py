@@ -1,0 +1,1 @@
+"""Files of frames, and oscilloscopes' exports."""

@@ -1,1 +1,0 @@
-"""The daemon: settings, MQTT, the store, InfluxDB, the status page and systemd."""

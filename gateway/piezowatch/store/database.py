@@ -1,0 +1,126 @@
+"""Opening the store, its transactions, and the lock that allows one daemon a `state_dir`."""
+
+import fcntl
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from piezowatch.errors import InputError
+from piezowatch.store.schema import MIGRATIONS
+
+STORE = "store.db"
+RESERVE = "reserve.db"
+PAGE_BYTES = 2048  # a commit writes whole pages, and a frame of 1,024 samples would leave a larger one half empty
+LOG_BYTES = 8 << 20
+WAIT_S = 30.0
+
+
+class DamagedStoreError(InputError):
+    """The file is no longer a sound database."""
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def connect(state_dir: Path, *, readonly: bool = False) -> sqlite3.Connection:
+    """A connection in autocommit mode. For writing, the store is made or brought up to this release's version."""
+    file = state_dir / STORE
+    if not (file.exists() and file.stat().st_size):
+        if (state_dir / RESERVE).exists():
+            raise DamagedStoreError(f"{file} is missing or empty: start the daemon, which recovers what it can")
+        if readonly:
+            raise InputError(f"{state_dir} holds no store yet: the daemon makes one when it first runs")
+    return open_file(file, readonly=readonly)
+
+
+def open_file(file: Path, *, readonly: bool = False, journal: str = "WAL") -> sqlite3.Connection:
+    if not readonly:
+        _make(file)
+    db = None
+    try:
+        uri = f"{file.absolute().as_uri()}?mode={'ro' if readonly else 'rw'}"
+        db = sqlite3.connect(uri, uri=True, timeout=WAIT_S, isolation_level=None)
+        version = _version(db, file)
+        if not readonly:
+            # FULL, because a frame is acknowledged on the strength of its commit.
+            db.executescript(f"""PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = {journal};
+                PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;
+                PRAGMA wal_autocheckpoint = {LOG_BYTES // PAGE_BYTES}; PRAGMA journal_size_limit = {2 * LOG_BYTES}""")
+        if version < len(MIGRATIONS):
+            if readonly:
+                raise InputError(f"{file} is from an earlier release: start the daemon, which brings it up to date")
+            _migrate(db, file)
+    except (sqlite3.Error, InputError) as error:
+        if db:
+            db.close()
+        if isinstance(error, InputError):
+            raise
+        if is_damage(error):
+            raise DamagedStoreError(f"{file} is damaged ({error}): start the daemon, which recovers it") from error
+        raise InputError(f"{file}: {error}") from error
+    return db
+
+
+def _make(file: Path) -> None:
+    """What root makes in the service's folder must belong to the service."""
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+        if os.geteuid() == 0:
+            folder = file.parent.stat()
+            os.chown(file, folder.st_uid, folder.st_gid)
+
+
+def _version(db: sqlite3.Connection, file: Path) -> int:
+    version = number(db, "PRAGMA user_version")
+    if version > len(MIGRATIONS):
+        raise InputError(f"{file} has version {version} and this release reads up to {len(MIGRATIONS)}: upgrade")
+    return version
+
+
+def _migrate(db: sqlite3.Connection, file: Path) -> None:
+    with transaction(db):
+        for migration in MIGRATIONS[_version(db, file) :]:  # read again: another process may have been first
+            for statement in migration:
+                db.execute(statement)
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def number(db: sqlite3.Connection, query: str, *parameters: object) -> int:
+    """The one integer that a query gives; 0 if it gives none."""
+    row = db.execute(query, parameters).fetchone()
+    return int(row[0] or 0) if row else 0
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    """All or nothing, with no other writer from start to end. The daemon waits meanwhile, so keep it short."""
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield
+
+
+@contextmanager
+def reading(state_dir: Path) -> Iterator[sqlite3.Connection]:
+    """One consistent view of the store, which holds nobody up."""
+    with closing(connect(state_dir, readonly=True)) as db:
+        db.execute("BEGIN")
+        yield db
+
+
+@contextmanager
+def exclusive(state_dir: Path) -> Iterator[None]:
+    """Held by the daemon for as long as it runs, and by anything that replaces the store."""
+    state_dir.mkdir(parents=True, exist_ok=True)
+    folder = os.open(state_dir, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{state_dir} is in use: a piezowatch daemon is already running on it") from None
+        yield
+    finally:
+        os.close(folder)

@@ -1,0 +1,82 @@
+"""What people and upgrades have changed at a site: baselines, activated models, and the record of both."""
+
+from sqlite3 import Connection
+from typing import Literal
+
+import msgspec
+
+from piezowatch.assessment.baseline import Baseline
+from piezowatch.protocol.codec import decode, encode
+from piezowatch.store.paths import path_id
+
+
+class Change(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Without `node` and `path`, it concerns the whole site. `who` is set when a person made it."""
+
+    time_ns: int
+    kind: Literal["model", "rollback", "baseline", "settings", "recovery", "restore"]
+    node: str | None = None
+    path: str | None = None
+    before: str | None = None
+    after: str | None = None
+    who: str | None = None
+    note: str = ""
+
+
+def add_change(db: Connection, change: Change) -> None:
+    db.execute("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", msgspec.structs.astuple(change))
+
+
+def changes(db: Connection, after_id: int = 0) -> dict[int, Change]:
+    """By id, in the order that they were stored."""
+    rows = db.execute("SELECT * FROM changes WHERE id > ? ORDER BY id", (after_id,))
+    return {row[0]: Change(**dict(zip(Change.__struct_fields__, row[1:], strict=True))) for row in rows}
+
+
+def add_baseline(
+    db: Connection, node: str, path: str, baseline: Baseline, since_ns: int, who: str | None = None, note: str = ""
+) -> None:
+    """It holds for frames from `since_ns` on; a path's first one holds for earlier frames too."""
+    frames = msgspec.msgpack.encode([encode(frame) for frame in baseline.frames])
+    db.execute(
+        "INSERT INTO baselines VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+        (path_id(db, node, path), since_ns, baseline.porosity_pct, baseline.depth_mm, who, note, frames),
+    )
+
+
+def load_baseline(db: Connection, baseline_id: int) -> Baseline:
+    query = "SELECT frames, porosity_pct, depth_mm FROM baselines WHERE id = ?"
+    frames, porosity_pct, depth_mm = db.execute(query, (baseline_id,)).fetchone()
+    payloads = msgspec.msgpack.decode(frames, type=list[bytes])
+    return Baseline(tuple(map(decode, payloads)), porosity_pct, depth_mm)
+
+
+def baseline_dates(db: Connection) -> dict[tuple[str, str], list[tuple[int, int]]]:
+    """For each commissioned path, the (since_ns, id) of its baselines, the last one made first."""
+    dates: dict[tuple[str, str], list[tuple[int, int]]] = {}
+    for node, path, since_ns, baseline_id in db.execute(
+        """SELECT node, path, since_ns, baselines.id FROM baselines JOIN paths ON paths.id = path_id
+        ORDER BY baselines.id DESC"""
+    ):
+        dates.setdefault((node, path), []).append((since_ns, baseline_id))
+    return dates
+
+
+def baseline_at(dates: list[tuple[int, int]], time_ns: int) -> int:
+    """The id of the baseline for a frame of that time: a late frame from a replaced sensor gets that sensor's."""
+    for since_ns, baseline_id in dates:
+        if since_ns <= time_ns:
+            return baseline_id
+    return min(dates, key=lambda date: date[0])[1]
+
+
+def activate(db: Connection, time_ns: int, scope: tuple[str, str] | None, folder: str | None) -> None:
+    """Use the bundle in `folder`, under `state_dir`, for one path or the site. None hands back to the settings."""
+    db.execute("INSERT INTO activations VALUES (NULL, ?, ?, ?, ?)", (time_ns, *(scope or (None, None)), folder))
+
+
+def activated_bundles(db: Connection) -> dict[tuple[str, str] | None, str]:
+    """The folder in force for each path that has its own, and under None for the site."""
+    rows = db.execute("SELECT node, path, folder FROM activations ORDER BY id")
+    latest = {(node, path) if node else None: folder for node, path, folder in rows}
+    return {scope: folder for scope, folder in latest.items() if folder}

@@ -1,0 +1,69 @@
+"""Points on their way to InfluxDB, and those that it refused.
+
+The drain only reads. What it has delivered is deleted in the daemon's next transaction, at no sync of its own; after
+a crash it is sent once more, and InfluxDB merges identical points.
+"""
+
+from collections.abc import Sequence
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from piezowatch.store.database import number
+
+LINES_A_ROW = 512
+
+
+class Delivery(NamedTuple):
+    """The rows up to `through_id` are dealt with. `refused` holds a (cause, line) for each line to set aside."""
+
+    through_id: int
+    points: int
+    refused: Sequence[tuple[str, str]]
+
+
+class Outbox:
+    """The writer's side. Ids only grow while the daemon runs, since the drain goes by the last one that it read."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self.last_id = number(db, "SELECT max(id) FROM outbox")
+        self.count()
+
+    def count(self) -> None:
+        self.points = number(self._db, "SELECT sum(points) FROM outbox")
+        self.refused = number(self._db, "SELECT count(*) FROM refused")
+
+    def add(self, lines: Sequence[str], *, keep: bool = False) -> None:
+        for start in range(0, len(lines), LINES_A_ROW):
+            row = lines[start : start + LINES_A_ROW]
+            self.last_id += 1
+            self.points += len(row)
+            values = (self.last_id, len(row), int(keep), "\n".join(row).encode())
+            self._db.execute("INSERT INTO outbox VALUES (?, ?, ?, ?)", values)
+
+    def settle(self, deliveries: Sequence[Delivery], now_ns: int) -> None:
+        self.points -= number(self._db, "SELECT sum(points) FROM outbox WHERE id <= ?", deliveries[-1].through_id)
+        self._db.execute("DELETE FROM outbox WHERE id <= ?", (deliveries[-1].through_id,))
+        if refused := [(now_ns, *refusal) for delivery in deliveries for refusal in delivery.refused]:
+            self._db.executemany("INSERT INTO refused (time_ns, cause, line) VALUES (?, ?, ?)", refused)
+            self.refused += len(refused)
+
+    def take_back(self) -> None:
+        """Queue the refused lines that someone has asked to resend."""
+        lines = [line for (line,) in self._db.execute("DELETE FROM refused WHERE resend RETURNING line")]
+        self.add([line for line in lines if line.startswith("damage,")])
+        self.add([line for line in lines if not line.startswith("damage,")], keep=True)
+        self.refused = number(self._db, "SELECT count(*) FROM refused")
+
+
+def waiting(db: Connection, after_id: int, most_lines: int) -> tuple[int, list[bytes]]:
+    """The oldest lines after a row, in whole rows and at least one, with the id of the last row taken."""
+    lines: list[bytes] = []
+    rows = db.execute("SELECT id, points, lines FROM outbox WHERE id > ? ORDER BY id", (after_id,))
+    for row_id, points, text in rows:
+        if lines and len(lines) + points > most_lines:
+            break
+        after_id = row_id
+        lines += text.split(b"\n")
+    rows.close()
+    return after_id, lines

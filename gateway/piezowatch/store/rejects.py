@@ -1,0 +1,31 @@
+"""Payloads that were no frames: all are counted, and a few a minute are logged and kept to look at."""
+
+import logging
+from collections import Counter
+from sqlite3 import Connection
+
+from piezowatch.protocol.codec import FrameError
+
+log = logging.getLogger(__name__)
+
+KEPT = 100
+SAMPLE_BYTES = 256
+A_MINUTE = 3  # for each cause
+
+
+class Sampler:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._minute = 0
+        self._taken: Counter[str] = Counter()
+
+    def offer(self, topic: str, payload: bytes, error: FrameError, time_ns: int) -> None:
+        if self._minute != (minute := time_ns // (60 * 10**9)):
+            self._minute = minute
+            self._taken.clear()
+        self._taken[error.cause] += 1
+        if self._taken[error.cause] <= A_MINUTE:
+            log.warning("rejected a frame on %r (%s): %r", topic[:200], error.cause, str(error))
+            row = (time_ns, topic[:200], error.cause, str(error), payload[:SAMPLE_BYTES])
+            newest = self._db.execute("INSERT INTO rejected VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
+            self._db.execute("DELETE FROM rejected WHERE id <= ?", (newest - KEPT,))

@@ -1,0 +1,29 @@
+"""The periods in which the daemon was subscribed and storing. The gaps between them are when it was blind."""
+
+from sqlite3 import Connection
+
+from piezowatch.store.database import number
+
+EXTEND_EVERY_NS = 600 * 10**9
+
+
+class Uptime:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._open_id = self._end_ns = 0
+
+    def note(self, listening: bool, now_ns: int) -> None:
+        if listening and not self._open_id:
+            self._open_id = self._db.execute("INSERT INTO uptime VALUES (NULL, ?, ?)", (now_ns, now_ns)).lastrowid or 0
+            self._end_ns = now_ns
+        elif self._open_id and (not listening or now_ns - self._end_ns >= EXTEND_EVERY_NS):
+            self._db.execute("UPDATE uptime SET end_ns = max(end_ns, ?) WHERE id = ?", (now_ns, self._open_id))
+            self._open_id, self._end_ns = self._open_id if listening else 0, now_ns
+
+    def interrupt(self) -> None:
+        """The store has failed, so the open period ends where it was last written."""
+        self._open_id = 0
+
+
+def last_known_ns(db: Connection) -> int:
+    return number(db, "SELECT end_ns FROM uptime ORDER BY id DESC LIMIT 1")

@@ -1,0 +1,83 @@
+"""Times, sizes and the product's terms as people read them. Times are in UTC, like everything in the store."""
+
+from datetime import UTC, datetime
+
+from piezowatch.alarms.machine import SECOND_NS
+
+TERMS = {
+    "damage_critical": "Critical damage",
+    "damage_warning": "Damage warning",
+    "unexplained_change": "Unexplained change",
+    "sensor_fault": "Sensor fault",
+    "silent": "Silent",
+    "sound": "Sound",
+    "damaged": "Decay",
+    "unexplained": "Unexplained",
+    "bad_signal": "Bad signal",
+    "overdue": "No recent frame",
+    "no_frame": "No frame yet",
+}
+
+# The stylesheet's colour for each of them.
+TONES = {
+    "damage_critical": "critical",
+    "damage_warning": "warning",
+    "unexplained_change": "unexplained",
+    "sensor_fault": "blind",
+    "silent": "blind",
+    "sound": "sound",
+    "damaged": "decay",
+    "unexplained": "unexplained",
+    "bad_signal": "blind",
+    "overdue": "blind",
+    "no_frame": "blind",
+}
+
+
+def utc(time_ns: int) -> datetime:
+    return datetime.fromtimestamp(time_ns // SECOND_NS, UTC)
+
+
+def day(time_ns: int) -> str:
+    return f"{utc(time_ns):%Y-%m-%d}"
+
+
+def moment(time_ns: int) -> str:
+    return f"{utc(time_ns):%Y-%m-%d %H:%M}"
+
+
+def duration(span_ns: float) -> str:
+    seconds = span_ns / SECOND_NS
+    for unit, size in (("years", 365.25 * 86400), ("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            finely = size > 60 and seconds < 10 * size
+            return f"{seconds / size:{'.2g' if finely else '.0f'}} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def ago(time_ns: int, now_ns: int) -> str:
+    if time_ns > now_ns + 120 * SECOND_NS:
+        return f"{duration(time_ns - now_ns)} ahead"
+    return f"{duration(max(0, now_ns - time_ns))} ago"
+
+
+def figure(value: float) -> str:
+    """A porosity or a depth. Thin members have depths far below a millimetre."""
+    return f"{value:.2f}" if 0 < value < 1 else f"{value:.1f}" if value else "0"
+
+
+def damage(porosity_pct: float, depth_mm: float) -> str:
+    return f"{figure(porosity_pct)} % porosity, {figure(depth_mm)} mm deep" if depth_mm else "sound concrete"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.{0 if size >= 1e7 else 1}f} MB"
+
+
+def one_line(text: str) -> str:
+    """For a terminal, which would obey a control character."""
+    return text if text.isprintable() else repr(text)

@@ -1,0 +1,24 @@
+"""The templates' environment. Every value is escaped, and a misspelt one is an error rather than a blank."""
+
+import jinja2
+
+from piezowatch.views import wording
+from piezowatch.views.overview import Condition
+
+
+def environment(*packages: str) -> jinja2.Environment:
+    """With the page's templates and static files, and the templates of these packages."""
+    loaders = [jinja2.PackageLoader(package) for package in (*packages, __package__)]
+    templates = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([*loaders, jinja2.PackageLoader(__package__, "static")]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    forms = wording.day, wording.moment, wording.duration, wording.ago, wording.figure, wording.counted
+    templates.filters |= {form.__name__: form for form in (*forms, wording.damage, wording.megabytes)}
+    templates.filters["thousands"] = "{:,}".format
+    templates.globals |= {"TERMS": wording.TERMS, "TONES": wording.TONES, "CONDITIONS": list(Condition)}
+    return templates

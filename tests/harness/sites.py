@@ -1,0 +1,179 @@
+"""A site without a broker: the daemon's own recorder on a clock that the test sets, and a history to show."""
+
+import json
+import math
+import shutil
+import time
+from unittest import mock
+
+import numpy as np
+import yaml
+from click.testing import CliRunner
+from msgspec.structs import replace
+
+from piezowatch.alarms.table import Alarm, Trigger
+from piezowatch.assessment.bundle import MANIFEST, bundle_folder
+from piezowatch.clock import Clock
+from piezowatch.commands import main
+from piezowatch.daemon.recorder import Arrival, Recorder
+from piezowatch.demo.shots import MILD, PROGRESSION, WARNING, shot
+from piezowatch.protocol.codec import encode
+from piezowatch.settings import load_settings
+from piezowatch.site import commissioning
+from piezowatch.store import database, paths, reserve
+from piezowatch.views.health import Health
+from piezowatch.web.app import create_app
+
+HOUR = 3600 * 10**9
+DAY = 24 * HOUR
+
+
+def echoing(node, echo=False, **how):
+    """A shot, perhaps with a strong echo that no porous layer makes."""
+    frame = shot(node, **how)
+    delayed = np.r_[np.zeros(260, np.int16), frame.samples[160:-100]]
+    return replace(frame, samples=frame.samples + delayed) if echo else frame
+
+
+class Site(Clock):
+    """Its time starts `days` ago and moves only by `wait`. Keywords are top-level settings."""
+
+    def __init__(self, folder, days=5, **settings):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.config, self.state_dir = folder, folder / "piezowatch.yaml", folder / "state"
+        self.config.write_text(yaml.safe_dump({"site": "bridge-7", "state_dir": "state"} | settings))
+        self.time_ns, self.seq, self.trouble = time.time_ns() - round(days * DAY), 0, {}
+        self.open()
+
+    def open(self):
+        self.db = database.connect(self.state_dir)
+        self.db.execute("PRAGMA synchronous = OFF")
+        self.recorder = Recorder(load_settings(self.config), self.db, self)
+        self.wait(0)
+
+    def now_ns(self):
+        return self.time_ns
+
+    def wait(self, span_ns):
+        self.time_ns += span_ns
+        with self.recorder.transaction():
+            self.recorder.pass_time(span_ns / 1e9)
+
+    def record(self, frames):
+        self.recorder.record([Arrival(frame.node, encode(frame), self.time_ns) for frame in frames])
+
+    def send(self, node, count=1, every=HOUR, **how):
+        for _ in range(count):
+            self.seq += 1
+            self.record([echoing(node, seq=self.seq, time_ns=self.time_ns, **how)])
+            self.wait(every)
+
+    def commission(self, nodes, replaced_ns=None, why=""):
+        occasion = commissioning.Occasion(replaced_ns)
+        with reserve.editing(self.state_dir) as db:
+            for key in ((node, "a") for node in nodes):
+                frames = commissioning.recent_frames(db, key, 3, occasion, self.time_ns)
+                plan = commissioning.plan(db, self.recorder.models, key, frames, occasion, self.time_ns)
+                commissioning.adopt(db, plan, self.time_ns, "engineer", why)
+
+    def act(self, node, alarm, trigger, why, until_ns=None):
+        with reserve.editing(self.state_dir) as db:
+            rules = self.recorder.models.rules
+            paths.act(db, rules, (node, "a"), Alarm(alarm), Trigger(trigger), self.time_ns, "engineer", why, until_ns)
+        self.wait(0)
+
+    def run(self, *arguments, ok=True):
+        """The command's output, with what it printed as errors."""
+        with self._as_system_clock():
+            done = CliRunner().invoke(
+                main, [*map(str, arguments), "--config", str(self.config)], catch_exceptions=False
+            )
+        assert (done.exit_code == 0) == ok, done.output
+        return done.output
+
+    def json(self, *arguments):
+        return [json.loads(line) for line in self.run(*arguments, "--json").splitlines()]
+
+    def last(self, node):
+        query = """SELECT results.* FROM results JOIN paths ON id = path_id WHERE node = ? ORDER BY time_ns DESC"""
+        cursor = self.db.execute(query + " LIMIT 1", (node,))
+        return dict(zip((column[0] for column in cursor.description), cursor.fetchall()[0], strict=True))
+
+    def health(self):
+        well = {"ok": True, "subscribed": True, "storing": True, "influxdb": "off", "frames": self.recorder.frames}
+        model = self.recorder.models.default.id
+        return Health(site="bridge-7", model=model, started_ns=self.time_ns, **well | self.trouble)
+
+    def get(self, address):
+        with self._as_system_clock():
+            return create_app(lambda: self.recorder.models, self.health).test_client().get(address)
+
+    def _as_system_clock(self):
+        self.time_ns += 1000
+        return mock.patch("time.time_ns", self.now_ns)
+
+
+def variant(folder, name, **thresholds):
+    """The `deck` bundle under another name, and perhaps with other thresholds."""
+    folder = shutil.copytree(bundle_folder("deck"), folder / name)
+    manifest = json.loads((folder / MANIFEST).read_text())
+    manifest |= {"name": name, "thresholds": manifest["thresholds"] | thresholds}
+    (folder / MANIFEST).write_text(json.dumps(manifest))
+    return folder
+
+
+# What each path is like when a share of the history has passed. None is a node that sends nothing.
+FATES = {
+    "joint-2": ("Expansion joint 2, under the drain", lambda t: {"concrete": _stage(1.35 * t - 0.2)}),
+    "kerb-n4": ("North kerb, span 4", lambda t: {"concrete": min(_stage(t - 0.15), WARNING)}),
+    "pier-3": ("Pier 3, soffit", lambda t: {"echo": t > 0.85}),
+    "kerb-s1": (
+        "South kerb, span 1",
+        lambda t: {"concrete": MILD, "unplugged": 0.4 < t < 0.5, "sensor": int(t > 0.45)},
+    ),
+    "span-5": ("Span 5, mid-lane", lambda t: None if t > 0.9 else {}),
+    "span-6": ("Span 6, mid-lane", lambda t: {}),
+}
+ANSWERS = (
+    ("kerb-s1", "sensor_fault", "new sensor ordered"),
+    ("joint-2", "damage_warning", "drain is blocked; cores booked"),
+)
+
+
+def _stage(share):
+    return PROGRESSION[min(max(int(share * len(PROGRESSION)), 0), len(PROGRESSION) - 1)]
+
+
+def history(folder, count=8, days=365, every=DAY, **settings):
+    """A site up to now: decay, a crack's echo, a sensor swap, a dead node, a power cut, and otherwise sound paths."""
+    sound = {f"span-{n}": (f"Span {n}, mid-lane", lambda t: {}) for n in range(7, count + 1)}
+    fates = FATES | sound
+    entries = [{"node": node, "label": label} for node, (label, _) in fates.items()]
+    site = Site(folder, days + 0.002, paths=entries, alarms={"interval_s": every / 1e9}, **settings)
+    steps, swapped = days * DAY // every, None
+    for step in range(steps + 1):
+        share = step / steps
+        if 0.62 < share < 0.65:
+            site.time_ns += every
+            continue
+        year, day = (2 * math.pi * (site.time_ns % period) / period for period in (round(365.25 * DAY), DAY))
+        weather = {
+            "temperature_c": round(
+                15 - 13 * math.cos(year) - 3 * math.cos(day) + math.sin(11 * year) + math.sin(29 * year), 1
+            )
+        }
+        states = {node: state for node, (_, fate) in fates.items() if (state := fate(share)) is not None}
+        site.record(echoing(node, seq=step, time_ns=site.time_ns, **weather, **state) for node, state in states.items())
+        if step == 2:
+            site.commission(fates)
+        if share >= 0.5 and swapped is None:
+            swapped = step, site.time_ns
+        if swapped and step == swapped[0] + 2:
+            site.commission(["kerb-s1"], swapped[1], "cable torn by a snow plough")
+        for node, alarm, why in ANSWERS:
+            standing = site.recorder.alarms.paths[node, "a"].standing(Alarm(alarm))
+            if standing.state == "raised" and site.time_ns - standing.since_ns >= 2 * DAY:
+                site.act(node, alarm, "acknowledge", why)
+        if step < steps:
+            site.wait(every)
+    return site

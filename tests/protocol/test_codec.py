@@ -1,0 +1,100 @@
+import json
+import math
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import asdict, replace
+
+from piezowatch.protocol.codec import FrameError, decode, encode, encode_json
+from tests.waveform.pulses import frame_of
+
+GOOD = {"v": 1, "node": "n1", "boot": 1, "seq": 2, "sample_rate_hz": 2e6, "volts_per_count": 1e-3, "samples": [1, -2]}
+
+
+def packed(**changes):
+    return msgspec.msgpack.encode(GOOD | changes)
+
+
+def text(**changes):
+    return json.dumps(GOOD | changes).encode()
+
+
+@pytest.mark.parametrize("write", [encode, encode_json])
+@pytest.mark.parametrize("bits", [12, 24])
+def test_a_frame_survives_the_trip(write, bits):
+    frame = frame_of(counts=2 ** (bits - 3), adc_bits=bits, path="b.2", seq=7, time_ns=2**62 + 1, temperature_c=-3.5)
+    back = decode(write(frame))
+    assert back.samples.tolist() == frame.samples.tolist()
+    assert asdict(replace(back, samples=0)) == asdict(replace(frame, samples=0))
+
+
+def test_defaults_unknown_keys_and_each_form_of_samples():
+    for payload in (b" \n" + text(firmware={"a": [1]}), packed(), packed(samples=b"\x01\x00\xfe\xff")):
+        frame = decode(payload, "n1")
+        assert (frame.path, frame.pretrigger_samples, frame.adc_bits, frame.time_ns) == ("a", 0, 16, None)
+        assert frame.samples.tolist() == [1, -2]
+
+
+def test_a_recording_in_volts_is_sent_in_counts():
+    volts = np.array([0.001, -0.25, 0.1])
+    frame = decode(encode(replace(frame_of(), samples=volts, volts_per_count=1.0, adc_bits=None)))
+    assert frame.samples * frame.volts_per_count == pytest.approx(volts, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("payload", "cause"),
+    [
+        (b"", "malformed"),
+        (text()[:-3], "malformed"),
+        (packed()[:-1], "malformed"),
+        (text(samples=[math.nan]), "malformed"),
+        (text().replace(b"n1", b"\xff"), "malformed"),
+        (b'{"x":' + b"[" * 100_000, "malformed"),
+        (b"\x81\xa1x" + b"\x91" * 100_000, "malformed"),
+        (b"\x81\xa7samples\xdd\xff\xff\xff\xff", "malformed"),
+        (b"[1]", "invalid"),
+        (text(v=2), "invalid"),
+        (text(node="n1\n"), "invalid"),
+        (text(node="a" * 65), "invalid"),
+        (text(path="<script>"), "invalid"),
+        (text(path=""), "invalid"),
+        (text(seq=-1), "invalid"),
+        (text(boot=2**63), "invalid"),
+        (packed(sample_rate_hz=math.nan), "invalid"),
+        (packed(volts_per_count=math.inf), "invalid"),
+        (packed(pretrigger_samples=-1), "invalid"),
+        (packed(samples=[math.nan]), "invalid"),
+        (packed(samples=b"odd"), "invalid"),
+        (text(samples="AAAA"), "invalid"),
+        (text(samples=[2**31]), "invalid"),
+        (text(node="n2"), "wrong_node"),
+        (packed(samples=bytes(2 * 65_537)), "too_large"),
+        (text(samples=[0] * 65_537), "too_large"),
+        (text(note="x" * 2**20), "too_large"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_refusal_has_a_cause_and_one_short_line(payload, cause):
+    with pytest.raises(FrameError) as refusal:
+        decode(payload, "n1")
+    assert refusal.value.cause == cause
+    assert len(str(refusal.value)) < 300 and "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("time_ns", [-5, 2**64 - 1, math.nan, math.inf])
+def test_a_broken_clock_or_thermometer_does_not_cost_the_frame(time_ns):
+    frame = decode(packed(time_ns=time_ns, temperature_c=math.nan, supply_v=math.inf))
+    assert (frame.time_ns, frame.temperature_c, frame.supply_v) == (None, None, None)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.sampled_from([packed(), text()]), st.integers(0, 120), st.integers(0, 4), st.binary(max_size=6))
+def test_damaged_bytes_give_a_refusal_or_a_frame_that_can_be_sent_again(payload, at, cut, patch):
+    try:
+        frame = decode(payload[:at] + patch + payload[at + cut :])
+    except FrameError:
+        return
+    assert encode(decode(encode(frame))) == encode(frame)

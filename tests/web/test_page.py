@@ -1,0 +1,154 @@
+"""The page's content, by its HTML. How it looks and behaves is tested in a browser."""
+
+import re
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from prometheus_client.parser import text_string_to_metric_families
+
+from piezowatch.daemon.recorder import Arrival
+from piezowatch.demo.shots import WARNING, shot
+from piezowatch.store import paths
+from piezowatch.store.database import transaction
+from tests.harness.sites import DAY, Site
+
+MARKUP = '<script>alert("x")</script>'
+
+
+def listed(site, query=""):
+    return re.findall(r'<td class="name"><a [^>]*>([^<]*)/a<', site.get(f"/{query}").text)
+
+
+def row(site, node):
+    (found,) = (part for part in site.get("/").text.split("</tr>") if f">{node}/a<" in part)
+    return " ".join(re.sub("<[^>]*>", " ", found).split())
+
+
+def test_the_worst_path_comes_first_on_the_page_and_in_the_terminal(year):
+    order = ["joint-2", "kerb-n4", "pier-3", "span-5", "kerb-s1", "span-6", "span-7", "span-8"]
+    assert listed(year) == order
+    assert [each["node"] for each in year.json("status")[1:]] == order
+    assert "4 of 8 paths need attention" in year.get("/").text
+    assert listed(year, "?show=sound&q=SPAN+7") == ["span-7"]
+
+
+def test_a_dead_sensor_never_looks_like_sound_concrete(site):
+    site.send("n1", 3)
+    assert "Sound" in row(site, "n1")
+    site.send("n1", unplugged=True)
+    assert re.search(r"Bad signal unknown 0 % on \d{4}-", row(site, "n1"))
+    site.send("n1")
+    site.wait(4 * DAY)
+    assert re.search(r"Silent unknown 0 % on \d{4}-", row(site, "n1"))
+    assert re.search(r"n1/a +silent +- +- .*last reading", site.run("status"))
+
+
+def test_nor_does_a_path_while_the_gateway_itself_is_away(site, tmp_path):
+    site.send("n1", 6)
+    site.time_ns += DAY
+    assert "No recent frame unknown" in row(site, "n1")
+    assert [(each["condition"], each["alarms"]) for each in site.json("status")[1:]] == [("blind", [])]
+    site.run("report", "--out", tmp_path / "report.html")
+    assert "The present state is unknown" in (tmp_path / "report.html").read_text()
+
+
+def test_a_latched_alarm_outranks_a_sound_reading(site):
+    site.send("n1", 3, concrete=WARNING)
+    site.send("n1", 6)
+    assert listed(site, "?show=warning") == ["n1"]
+
+
+def test_a_retired_path_needs_no_attention(site):
+    site.send("n1", 3)
+    site.act("n1", "silent", "retire", "span demolished")
+    assert listed(site, "?show=retired") == ["n1"]
+    assert "No standing alarm" in site.get("/alarms").text
+
+
+def test_an_alarm_links_to_the_waveform_that_raised_it(year):
+    (address,) = re.findall(r'href="(path[^"#]*event=\d+)', year.get("/path?name=kerb-n4/a").text)
+    (seq,) = year.db.execute("SELECT seq FROM events WHERE id = ?", (address.rpartition("=")[2],)).fetchone()
+    page = year.get("/" + address.replace("&amp;", "&")).text
+    assert f"frame {seq} of" in page
+    assert all(part in page for part in ('class="baseline"', "onset at", "peak at"))
+
+
+def test_a_trend_is_not_drawn_across_an_outage(year):
+    porosity, depth = re.findall(r'class="estimate" d="([^"]*)"', year.get("/path?name=span-6/a").text)
+    assert porosity.count("M") == depth.count("M") == 2
+
+
+def test_peoples_text_stays_text(tmp_path):
+    site = Site(tmp_path, paths=[{"node": "n1", "label": MARKUP}])
+    site.send("n1", 3, concrete=WARNING)
+    site.act("n1", "damage_warning", "acknowledge", MARKUP)
+    site.run("commission", "n1", "--why", MARKUP, "--who", MARKUP)
+    site.recorder.record([Arrival(MARKUP, b"{}", site.time_ns)])
+    site.run("report", "--out", tmp_path / "report.html")
+    pages = [site.get(address).text for address in (f"/?q={MARKUP}", "/", "/path?name=n1/a", "/alarms", "/gateway")]
+    for page in (*pages, (tmp_path / "report.html").read_text()):
+        assert "&lt;script&gt;alert" in page and "<script>alert" not in page
+
+
+def test_a_label_cannot_steer_a_terminal(tmp_path):
+    site = Site(tmp_path, paths=[{"node": "n1", "label": "one\x1b[2J\ntwo"}])
+    assert r"one\x1b[2J\ntwo" in site.run("status")
+
+
+@pytest.mark.parametrize("samples", [np.zeros(0), np.zeros(1), np.zeros(2000), np.arange(65_536) % 700 - 350])
+def test_any_stored_waveform_can_be_drawn(site, samples):
+    site.record([replace(shot(".."), samples=samples.astype(np.int16))])
+    page = site.get("/path?name=../a")
+    assert page.status_code == 200
+    assert "nan" not in page.text and len(page.text) < 60_000
+
+
+@pytest.mark.parametrize(
+    ("address", "status"),
+    [
+        ("/path", 404),
+        ("/path?name=n9/a", 404),
+        ("/path?name=span-5/a&period=aeon", 404),
+        ("/path?name=span-5/a&period=day", 200),
+        (f"/path?name=span-5/a&event={10**30}", 200),
+        ("/path?name=span-5/a&event=99999", 200),
+        ("/?page=-3&show=nothing", 200),
+    ],
+)
+def test_an_odd_address_gets_a_page(year, address, status):
+    answer = year.get(address)
+    assert (answer.status_code, answer.mimetype) == (status, "text/html")
+
+
+def test_many_paths_come_a_page_at_a_time(site):
+    with transaction(site.db):
+        for n in range(10_000):
+            paths.path_id(site.db, f"n{n:05}", "a")
+    assert listed(site, "?page=3") == [f"n{n:05}" for n in range(200, 300)]
+    assert listed(site, "?q=n09999") == ["n09999"]
+    assert "9,960 more" in site.run("status")
+
+
+def test_health_and_metrics_answer_when_the_store_does_not(site):
+    site.send("n1", 3, concrete=WARNING)
+
+    def metrics():
+        families = text_string_to_metric_families(site.get("/metrics").text)
+        return {sample.name: sample for family in families for sample in family.samples}
+
+    assert site.get("/healthz").status_code == 200
+    assert metrics()["piezowatch_frames_total"].value == 3
+    assert metrics()["piezowatch_alarm"].labels == {
+        "node": "n1",
+        "path": "a",
+        "alarm": "damage_warning",
+        "state": "raised",
+    }
+    site.db.close()
+    (site.state_dir / "store.db").write_bytes(b"junk" * 9000)
+    site.trouble = {"ok": False, "storing": False, "store_error": "disk I/O error"}
+    assert (site.get("/healthz").status_code, site.get("/healthz").json["store_error"]) == (503, "disk I/O error")
+    assert metrics()["piezowatch_ok"].value == 0
+    assert site.get("/").status_code == 503
+    assert "disk I/O error" in site.get("/").text
