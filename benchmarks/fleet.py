@@ -39,7 +39,7 @@ def frames_of_an_hour(models, hour):
 
 
 def damage(site, results):
-    return "\n".join(points.damage(site, result, None, time_ns, True) for result, time_ns in results)
+    return "\n".join(points.damage(site, result, time_ns, True) for result, time_ns in results)
 
 
 def heartbeat(models, site, paths=PATHS):

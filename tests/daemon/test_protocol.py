@@ -77,8 +77,8 @@ def test_any_text_and_any_number_come_back_from_influxdb(database):
     lines = []
     for seq, (text, number) in enumerate(zip(texts, numbers, strict=True)):
         names = {"node": "n", "path": "a", "boot": 2**63 - 1, "seq": seq, "model": "m", "commissioned": True}
-        result = Result(**names, status=Status.UNEXPLAINED, reason=text, peak_v=number, misfit=seq)
-        lines.append(points.damage("s", result, 3.3, 10**18 + seq, True))
+        result = Result(**names, status=Status.UNEXPLAINED, reason=text, peak_v=number, misfit=seq, supply_v=3.3)
+        lines.append(points.damage("s", result, 10**18 + seq, True))
         lines.append(points.change("s", Change(time_ns=10**18 + seq, kind="model", note=text)))
     server = database.server
     assert (
@@ -95,5 +95,5 @@ def test_the_point_has_every_float_of_a_result():
     floats = [key for key, kind in Result.__annotations__.items() if kind == float | None]
     names = {"node": "n", "path": "a", "boot": 1, "seq": 1, "model": "m", "commissioned": True}
     result = Result(**names, status=Status.DAMAGED, **{key: place + 0.5 for place, key in enumerate(floats)})
-    fields = points.damage("s", result, None, 1, True).split(" ")[1].split(",")
+    fields = points.damage("s", result, 1, True).split(" ")[1].split(",")
     assert {f"{key}={place + 0.5}" for place, key in enumerate(floats)} <= set(fields)

@@ -77,6 +77,7 @@ def _result(model: str, shot: Shot, estimate: Estimate) -> Result:
         depth_mm=depth[1],
         depth_mm_high=depth[2],
         temperature_c=frame.temperature_c,
+        supply_v=frame.supply_v,
         coupling=estimate.coupling,
         misfit=estimate.misfit,
     )

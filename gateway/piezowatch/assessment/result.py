@@ -8,6 +8,7 @@ import msgspec
 class Status(StrEnum):
     SOUND = "sound"
     DAMAGED = "damaged"
+    UNCHANGED = "unchanged"  # no model speaks for the path, and the waveform is its baseline's
     UNEXPLAINED = "unexplained"
     BAD_SIGNAL = "bad_signal"
 
@@ -16,7 +17,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     """Porosity and depth, with 90 % intervals, are present only for `sound` (as zero) and `damaged`.
 
     `coupling` is the sensor's sensitivity as a share of that at commissioning, and `misfit` is how far the frame is
-    from any porous layer's waveform, where 1 is the model's limit.
+    from any porous layer's waveform, where 1 is the model's limit. `speed_change_pct` and `change` are against the
+    baseline, with what the weather explains taken out; a `change` of 1 is the limit.
     """
 
     node: str
@@ -39,3 +41,6 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     temperature_c: float | None = None
     coupling: float | None = None
     misfit: float | None = None
+    speed_change_pct: float | None = None
+    change: float | None = None
+    supply_v: float | None = None

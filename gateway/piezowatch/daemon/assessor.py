@@ -23,10 +23,7 @@ class _StoredBaseline(Baseline):
     _load: Callable[[], Baseline]
 
     def __init__(self, db: sqlite3.Connection, baseline_id: int) -> None:
-        query = "SELECT porosity_pct, depth_mm FROM baselines WHERE id = ?"
-        porosity_pct, depth_mm = db.execute(query, (baseline_id,)).fetchone()
-        object.__setattr__(self, "porosity_pct", porosity_pct)
-        object.__setattr__(self, "depth_mm", depth_mm)
+        vars(self).update(vars(history.baseline_damage(db, baseline_id)))
         self._load = partial(history.load_baseline, db, baseline_id)
 
     @property

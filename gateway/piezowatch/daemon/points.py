@@ -17,28 +17,20 @@ from piezowatch.views.health import Health
 MAX_TEXT = 4000
 
 _ESCAPES = {**dict.fromkeys(range(32), " "), ord("\\"): "\\\\", ord('"'): '\\"'}
-_encode = msgspec.json.Encoder().encode
-
-
-_FIRST_FLOAT = Result.__struct_fields__.index("peak_v")
-_Floats = msgspec.defstruct(
-    "_Floats",
-    [(name, object, None) for name in (*Result.__struct_fields__[_FIRST_FLOAT:], "supply_v")],
-    omit_defaults=True,
-    gc=False,
+_MEASURES = (
+    *("peak_v", "peak_time_s", "onset_s", "temperature_c", "supply_v"),
+    *("porosity_pct", "porosity_pct_low", "porosity_pct_high", "depth_mm", "depth_mm_low", "depth_mm_high"),
+    *("coupling", "misfit", "speed_change_pct", "change"),
 )
 
 
-def damage(site: str, result: Result, supply_v: float | None, time_ns: int, node_time: bool) -> str:
-    # JSON's numbers are line protocol's floats, and msgspec writes them ten times as fast as `repr`.
-    floats = _encode(_Floats(*msgspec.structs.astuple(result)[_FIRST_FLOAT:], supply_v))
-    fields = floats[2:-1].decode().replace('":', "=").replace('"', "")
-    reason = f",reason={_text(result.reason)}" if result.reason else ""
-    return (
-        f"damage,node={result.node},path={result.path},site={site} boot={result.boot}i,seq={result.seq}i,"
-        f"{_verdict(result.status, result.model, result.commissioned, node_time)}{reason}"
-        f"{',' if fields else ''}{fields} {time_ns}"
-    )
+def damage(site: str, result: Result, time_ns: int, node_time: bool) -> str:
+    fields = [_verdict(result.status, result.model, result.commissioned, node_time)]
+    fields += [f"{name}={value}" for name in _MEASURES if (value := getattr(result, name)) is not None]
+    if result.reason:
+        fields.append(f"reason={_text(result.reason)}")
+    tags = f"node={result.node},path={result.path},site={site}"
+    return f"damage,{tags} boot={result.boot}i,seq={result.seq}i,{','.join(fields)} {time_ns}"
 
 
 @lru_cache(maxsize=256)

@@ -120,7 +120,7 @@ class Recorder:
                 path.heard_ns = arrival.received_ns
                 self._touched.add(key)
                 raw.append((self.frames, path.id, time_ns, arrival.payload))
-                lines.append(points.damage(site, result, frame.supply_v, time_ns, node_time))
+                lines.append(points.damage(site, result, time_ns, node_time))
                 if events := self.alarms.observe(result, time_ns, shot_ns):
                     self._add_events(events, arrival.payload)
             cursor.executemany("INSERT INTO frames VALUES (?, ?, ?, ?)", raw)

@@ -1,5 +1,6 @@
 """What people and upgrades have changed at a site: baselines, activated models, and the record of both."""
 
+from dataclasses import replace
 from sqlite3 import Connection
 from typing import Literal
 
@@ -8,6 +9,8 @@ import msgspec
 from piezowatch.assessment.baseline import Baseline
 from piezowatch.protocol.codec import decode, encode
 from piezowatch.store.paths import path_id
+
+_DAMAGE = ("porosity_pct", "depth_mm", "porosity_margin_pct", "depth_margin_mm")
 
 
 class Change(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -38,17 +41,24 @@ def add_baseline(
 ) -> None:
     """It holds for frames from `since_ns` on; a path's first one holds for earlier frames too."""
     frames = msgspec.msgpack.encode([encode(frame) for frame in baseline.frames])
+    damage = [getattr(baseline, name) for name in _DAMAGE]
     db.execute(
-        "INSERT INTO baselines VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-        (path_id(db, node, path), since_ns, baseline.porosity_pct, baseline.depth_mm, who, note, frames),
+        f"""INSERT INTO baselines (path_id, since_ns, who, note, frames, {", ".join(_DAMAGE)})
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        (path_id(db, node, path), since_ns, who, note, frames, *damage),
     )
 
 
+def baseline_damage(db: Connection, baseline_id: int) -> Baseline:
+    """The baseline without its frames."""
+    query = f"SELECT {', '.join(_DAMAGE)} FROM baselines WHERE id = ?"
+    return Baseline((), **dict(zip(_DAMAGE, db.execute(query, (baseline_id,)).fetchone(), strict=True)))
+
+
 def load_baseline(db: Connection, baseline_id: int) -> Baseline:
-    query = "SELECT frames, porosity_pct, depth_mm FROM baselines WHERE id = ?"
-    frames, porosity_pct, depth_mm = db.execute(query, (baseline_id,)).fetchone()
+    (frames,) = db.execute("SELECT frames FROM baselines WHERE id = ?", (baseline_id,)).fetchone()
     payloads = msgspec.msgpack.decode(frames, type=list[bytes])
-    return Baseline(tuple(map(decode, payloads)), porosity_pct, depth_mm)
+    return replace(baseline_damage(db, baseline_id), frames=tuple(map(decode, payloads)))
 
 
 def baseline_dates(db: Connection) -> dict[tuple[str, str], list[tuple[int, int]]]:

@@ -61,4 +61,15 @@ FIRST = (
     "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID",
 )
 
-MIGRATIONS: list[tuple[str, ...]] = [FIRST]
+SECOND = (
+    "ALTER TABLE results ADD COLUMN speed_change_pct REAL",
+    "ALTER TABLE results ADD COLUMN change REAL",
+    "ALTER TABLE results ADD COLUMN supply_v REAL",
+    "ALTER TABLE baselines ADD COLUMN porosity_margin_pct REAL",
+    "ALTER TABLE baselines ADD COLUMN depth_margin_mm REAL",
+    # Worked out from the results, so it needs no second copy.
+    """CREATE TABLE forecasts (
+        path_id INTEGER PRIMARY KEY, until_ns INTEGER NOT NULL, basis TEXT NOT NULL, forecast TEXT NOT NULL)""",
+)
+
+MIGRATIONS: list[tuple[str, ...]] = [FIRST, SECOND]
