@@ -1,4 +1,5 @@
 # The central side, for any number of gateways. Copy env.example to .env first; docs/install.md has the steps.
+# Install late-vpn.conf too, or these ports stay shut whenever Docker starts before BIND_ADDRESS exists.
 services:
   influxdb:
     image: influxdb:1.11

@@ -2,6 +2,8 @@
 # The `piezowatch` command of an installed gateway: it finds the service's settings and credentials.
 export PIEZOWATCH_CONFIG="${PIEZOWATCH_CONFIG:-/etc/piezowatch/piezowatch.yaml}"
 export CREDENTIALS_DIRECTORY="${CREDENTIALS_DIRECTORY:-/etc/piezowatch/credentials}"
+# The running service's copies of them, so that `check` can tell when it needs a restart.
+export PIEZOWATCH_SERVICE_CREDENTIALS="${PIEZOWATCH_SERVICE_CREDENTIALS:-/run/credentials/piezowatch.service}"
 set -- /opt/piezowatch/current/bin/piezowatch "$@"
 
 # Under sudo, act as the store's owner, or the service could not change the files that we make there.

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import time
 from contextlib import ExitStack
 
@@ -46,7 +47,7 @@ FIRING = {
     "silent": {"north mute a"},
     "gateway_silent": {"west"},
     "gateway_blind": {"east"},
-    "gateway_trouble": {"south"},
+    "gateway_trouble": {"north", "south"},
 }
 
 
@@ -93,6 +94,39 @@ def test_each_rule_is_a_query_a_reduction_and_a_threshold():
             assert f'"{label}"' in query["model"]["query"].partition("GROUP BY")[2]
 
 
+def test_a_whole_site_in_alarm_fits_one_message_to_a_phone():
+    (contact,) = FILES["alerting/contact-point.yaml"]["contactPoints"]
+    settings = contact["receivers"][0]["settings"]
+    assert 0 < settings["maxAlerts"] * 1500 + 2000 < 32 << 10
+    assert settings["message"].index(".TruncatedAlerts") < settings["message"].index(".Alerts.Firing")
+    for rule in RULES.values():
+        assert "\n" not in rule["annotations"]["summary"]
+
+
+def test_a_rule_that_fires_without_a_series_does_not_name_a_site():
+    loud = [rule for rule in RULES.values() if {rule["noDataState"], rule["execErrState"]} != {"KeepLast"}]
+    (summary,) = (rule["annotations"]["summary"] for rule in loud)
+    assert re.fullmatch(r"{{ if .Labels.site }}.*{{ else }}InfluxDB is out of reach[^{]*{{ end }}", summary)
+
+
+@pytest.mark.parametrize(("version", "path_range"), [(1, "now-1y"), (3, "now-70h")])
+def test_the_installer_keeps_to_what_the_database_can_answer(tmp_path, version, path_range):
+    command = [GRAFANA / "install.sh", str(version), tmp_path]
+    subprocess.run(command, check=True)
+    (contact := tmp_path / "provisioning/alerting/piezowatch-contact-point.yaml").write_text("mine")
+    subprocess.run(command, check=True)
+    assert contact.read_text() == "mine"
+    (provider,) = yaml.safe_load((tmp_path / "provisioning/dashboards/piezowatch.yaml").read_text())["providers"]
+    assert provider["options"]["path"] == str(tmp_path / "piezowatch")
+    source = yaml.safe_load((tmp_path / "provisioning/datasources/piezowatch.yaml").read_text())
+    assert source == FILES[f"datasources/influxdb-{version}.yaml"]
+    starts = {
+        name: json.loads((tmp_path / f"piezowatch/{name}.json").read_text())["time"]["from"] for name in DASHBOARDS
+    }
+    assert starts["path"] == path_range
+    assert version != 3 or set(starts.values()) == {"now-70h"}
+
+
 def test_dashboards_name_the_data_source_and_no_panels_overlap():
     assert {board["uid"] for board in DASHBOARDS.values()} == {f"piezowatch-{n}" for n in ("fleet", "path", "gateway")}
     for board in DASHBOARDS.values():
@@ -107,7 +141,7 @@ def test_dashboards_name_the_data_source_and_no_panels_overlap():
 
 @pytest.fixture(scope="module")
 def filled(influxdb, tmp_path_factory):
-    """North has every alarm. South has the same names, sound, and bad settings. East has no broker. West has gone."""
+    """North has every alarm and a recovery. South is sound, with bad settings. East has no broker. West has gone."""
     folder, database = tmp_path_factory.mktemp("grafana"), influxdb.new_database()
     with ExitStack() as stack:
         broker = stack.enter_context(Mosquitto(folder / "broker"))
@@ -120,6 +154,7 @@ def filled(influxdb, tmp_path_factory):
             for node, path in STORIES:
                 history.add_baseline(db, node, path, Baseline((shots.shot(node, path, boot=0),)), 0)
             history.add_change(db, history.Change(time_ns=time.time_ns(), kind="model", after="deck-2"))
+            history.add_change(db, history.Change(time_ns=time.time_ns(), kind="recovery", note="a new store"))
         for daemon in (north, south, east):
             stack.callback(daemon.kill)
             daemon.start(wait=False)
@@ -184,6 +219,7 @@ def test_every_query_of_every_dashboard_fills_its_columns(filled):
     answers = {}
     for name, board in DASHBOARDS.items():
         for variable in board["templating"]["list"]:
+            assert "$timeFilter" in variable["query"], "InfluxDB 3 would look back one day"
             assert chosen[variable["name"]] in {row["value"] for row in ask(filled, variable["query"], **chosen)}
         parts = {panel["title"]: panel["targets"] for panel in board["panels"]}
         parts |= {note["name"]: [note["target"]] for note in board["annotations"]["list"]}
@@ -199,11 +235,24 @@ def test_every_query_of_every_dashboard_fills_its_columns(filled):
         for panel in board["panels"]:
             columns = {key for row in answers[name, panel["title"]] for key in row} | {"Time"}
             assert {override["matcher"]["options"] for override in panel["fieldConfig"]["overrides"]} <= columns
+            if panel["type"] == "table":  # Grafana gives tag columns in any order
+                (order,) = (step["options"] for step in panel["transformations"] if step["id"] == "organize")
+                assert order["indexByName"].keys() == columns - {"time"}
+        for note in board["annotations"]["list"]:
+            # Grafana drops a row with a null, and finds these columns by a part of `measurement.column`.
+            rows, target = answers[name, note["name"]], note["target"]
+            assert None not in [value for row in rows for value in row.values()]
+            measurement = re.search(r'FROM "(\w+)"', target["query"])[1]
+            for wanted in (target["textColumn"], target["tagsColumn"]):
+                assert [column for column in rows[0] if wanted in f"{measurement}.{column}"] == [wanted]
 
     trend = {key: value for row in answers["path", "Porosity"] for key, value in row.items()}
     assert trend["low"] < trend["estimate"] < trend["high"]
     assert (trend["estimate"], trend["warning"], trend["critical"]) == (pytest.approx(28, abs=3), 20, 40)
-    assert [(row["alarm"], row["state"]) for row in answers["path", "Alarms"]] == [("damage_warning", "raised")]
+    marks = {(row["tags"], row["text"]) for key in ("Alarms", "Changes", "Recoveries") for row in answers["path", key]}
+    assert marks == {("damage_warning", "raised"), ("model", "deck-2"), ("recovery", "a new store")}
+    (picker,) = DASHBOARDS["gateway"]["templating"]["list"]
+    assert "west" in {row["value"] for row in ask(filled, picker["query"], span_s=70 * 3600, later_s=2 * 86400)}
     open_alarms = {(row["node"], row["state"]) for row in answers["fleet", "Open alarms"]}
     raised = {(node, "raised") for node in ("pier.1", "cracked", "unplugged", "mute")}
     assert open_alarms == raised | {("deep", "acknowledged"), ("shelved", "shelved")}

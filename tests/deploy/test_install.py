@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 import urllib3
@@ -110,7 +111,9 @@ def test_from_a_bare_root_to_an_alarm_in_influxdb(tmp_path, wheel):
     config, unit = root / "etc/piezowatch/piezowatch.yaml", (root / "etc/systemd/system/piezowatch.service").read_text()
 
     def piezowatch(*arguments):
-        done = subprocess.run([root / "usr/local/bin/piezowatch", *arguments], capture_output=True, text=True)
+        command = [root / "usr/local/bin/piezowatch", *arguments]
+        environment = os.environ | {"PIEZOWATCH_SERVICE_CREDENTIALS": str(daemon.folder)}
+        done = subprocess.run(command, capture_output=True, text=True, env=environment)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
@@ -125,11 +128,15 @@ def test_from_a_bare_root_to_an_alarm_in_influxdb(tmp_path, wheel):
             text = re.sub(rf"(:|port: ){was}$", rf"\g<1>{now}", text, flags=re.M)
         config.write_text(text)
         for name, source in re.findall(r"^LoadCredential=(.+?):(.+)", unit, re.M):
-            (daemon.folder / name).symlink_to(source)
+            (daemon.folder / name).write_text(Path(source).read_text())
         daemon.environment = {"CREDENTIALS_DIRECTORY": str(daemon.folder)}
         daemon.command = lambda: shlex.split(re.search(r"^ExecStart=(.+)", unit, re.M)[1])
         with daemon:
-            piezowatch("check")
+            assert "restart" not in piezowatch("check")
+            renewed = set_up_influxdb(influxdb.url, "bridge-8", INFLUXDB_ADMIN_PASSWORD="admin").stdout
+            (root / "etc/piezowatch/credentials/influxdb-secret").write_text(renewed)
+            config.write_text(text.replace("gateway-bridge-7", "gateway-bridge-8"))
+            assert "influxdb-secret changed since the service started" in piezowatch("check")
             write_frames(tmp_path / "drill.jsonl", [shots.shot("drill", seq=n, unplugged=True) for n in range(3)])
             piezowatch("publish", tmp_path / "drill.jsonl")
             daemon.wait_health(frames=3, backlog=0)

@@ -137,7 +137,7 @@ groups:
         notification_settings: *notify
 
       # Heartbeats in the last three 5-minute buckets, since the newest has only just begun.
-      # This rule alone also tells you when the database is empty or out of reach.
+      # This rule alone also tells you when the database is empty or out of reach. That alert has no site.
       - uid: piezowatch-gateway-silent
         title: Silent gateway
         condition: C
@@ -146,7 +146,9 @@ groups:
         execErrState: Error
         labels: {severity: critical}
         annotations:
-          summary: "{{ .Labels.site }}: no heartbeat for ten minutes, so this site's alarms cannot reach you."
+          summary: >-
+            {{ if .Labels.site }}{{ .Labels.site }}: no heartbeat for ten minutes, so this site's alarms cannot reach
+            you.{{ else }}InfluxDB is out of reach or holds no heartbeat, so no site's alarms can reach you.{{ end }}
         data:
           - refId: A
             datasourceUid: piezowatch

@@ -1,4 +1,4 @@
-# The secret is a token that may read the bucket piezowatch.
+# For InfluxDB 2.4 or later, which answers InfluxQL unaided. The secret is a token that may read the bucket piezowatch.
 apiVersion: 1
 datasources:
   - name: piezowatch

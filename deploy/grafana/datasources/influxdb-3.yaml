@@ -1,4 +1,4 @@
-# The secret is a token. By default InfluxDB 3 Core lets a query span about 72 hours: see docs/grafana.md.
+# The secret is a token. On InfluxDB 3 Core every token is an admin's: see docs/grafana.md.
 apiVersion: 1
 datasources:
   - name: piezowatch

@@ -1,16 +1,18 @@
 """Tries each thing that the daemon depends on, with the daemon's own code, and without disturbing one that runs."""
 
+import filecmp
 import os
 import select
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import msgspec
 
 from piezowatch.daemon import points
 from piezowatch.daemon.broker import Connection, Login
-from piezowatch.daemon.influx import Writer
+from piezowatch.daemon.influx import Writer, databases
 from piezowatch.errors import InputError
 from piezowatch.protocol import topics
 from piezowatch.settings import Settings
@@ -39,6 +41,18 @@ def check_all(settings: Settings) -> Iterator[Finding]:
             yield Finding(name, True, check(settings))
         except (InputError, OSError) as error:
             yield Finding(name, False, str(error))
+    if stale := _stale_credentials():  # no failure: the restart that they need usually waits on this check
+        remedy = "`systemctl restart piezowatch`: a reload keeps the old"
+        yield Finding("credentials", True, f"{', '.join(stale)} changed since the service started. Use {remedy}")
+
+
+def _stale_credentials() -> list[str]:
+    """systemd gives the service copies at its start, while the installed command reads the originals."""
+    originals, copies = (os.environ.get(name) for name in ("CREDENTIALS_DIRECTORY", "PIEZOWATCH_SERVICE_CREDENTIALS"))
+    if not (originals and copies):
+        return []
+    names = sorted(file.name for file in Path(copies).glob("*"))
+    return filecmp.cmpfiles(originals, copies, names, shallow=False)[1]
 
 
 def _has_store(settings: Settings) -> bool:
@@ -87,7 +101,11 @@ def _broker(settings: Settings) -> str:
 def _database(settings: Settings) -> str:
     if not settings.influxdb:
         return "not configured: results stay in the store"
-    answer = Writer(settings.influxdb).write(points.probe(settings.site).encode())
+    writer, name = Writer(settings.influxdb), settings.influxdb.database
+    # Version 3 would make a mistyped database out of the test write.
+    if settings.influxdb.version == 3 and (known := databases(settings.influxdb)) is not None and name not in known:
+        raise InputError(f"no database {name!r} at {settings.influxdb.url}, which has: {', '.join(known):.200}")
+    answer = writer.write(points.probe(settings.site).encode())
     if not answer.stored:
         raise InputError(answer.cause)
     return f"wrote a point to {settings.influxdb.database} at {settings.influxdb.url}"

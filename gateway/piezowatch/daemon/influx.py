@@ -3,9 +3,10 @@
 import ssl
 from base64 import b64encode
 from collections.abc import Callable, Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from urllib.parse import urlencode
 
+import msgspec
 import urllib3
 from urllib3.exceptions import HTTPError, InvalidHeader
 
@@ -38,8 +39,7 @@ class Writer:
 
     def __init__(self, settings: InfluxDB) -> None:
         self.settings = settings
-        context = client_context(Tls(ca_file=settings.ca_file)) if settings.url.startswith("https:") else None
-        self._post = (_version_1 if settings.version == 1 else _version_2)(settings, context)
+        self._post = (_version_1 if settings.version == 1 else _version_2)(settings, _context(settings))
 
     def write(self, lines: bytes, precision: Precision = "ns") -> Answer:
         try:
@@ -52,6 +52,26 @@ class Writer:
             retry_after_s = 0
         cause = f"HTTP {status} {' '.join(body[:400].decode(errors='replace').split())}".strip()
         return Answer(status, cause, min(retry_after_s, LONGEST_RETRY_AFTER_S))
+
+
+def databases(settings: InfluxDB) -> list[str] | None:
+    """The names that InfluxDB 3 has. None if the token may not list them, as one for a single database may not."""
+    headers = {"Authorization": f"Bearer {settings.token_file.read()}"} if settings.token_file else {}
+    pool = urllib3.PoolManager(ssl_context=_context(settings), retries=False, timeout=settings.timeout_s)
+    url = f"{settings.url.rstrip('/')}/api/v3/configure/database?format=json"
+    try:
+        answer = pool.request("GET", url, headers=headers, redirect=False)
+        if answer.status == 403:
+            return None
+        return [row["iox::database"] for row in msgspec.json.decode(answer.data, type=list[dict[str, Any]])]
+    except (HTTPError, OSError) as error:
+        raise InputError(f"no answer from {settings.url}: {_innermost(error)}") from None
+    except (msgspec.DecodeError, KeyError):
+        raise InputError(f"HTTP {answer.status}, and no list of databases: check the token and `version: 3`") from None
+
+
+def _context(settings: InfluxDB) -> ssl.SSLContext | None:
+    return client_context(Tls(ca_file=settings.ca_file)) if settings.url.startswith("https:") else None
 
 
 def _version_1(settings: InfluxDB, context: ssl.SSLContext | None) -> Post:
