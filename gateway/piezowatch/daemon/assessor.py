@@ -48,7 +48,7 @@ class Assessor:
             dates = self._dates.get(key)
             baseline_id = history.baseline_at(dates, times_ns[place]) if dates else 0
             superseded = baseline_id if dates and baseline_id != dates[0][1] else 0
-            places, baselines = groups[models.by_path.get(key, models.default), superseded]
+            places, baselines = groups[models.bundle(*key), superseded]
             places.append(place)
             if baseline_id:
                 baselines[key] = self._baseline(baseline_id)

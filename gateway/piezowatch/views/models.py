@@ -13,30 +13,41 @@ from piezowatch.store import history
 class Models:
     """Loads and self-tests every bundle in use, or raises `InputError`. Without `db`, only the settings count.
 
-    A path's own activated bundle comes first, then its setting, the site's activated bundle and the site's setting.
+    A path's own activated bundle comes first, then its or its group's setting, then the same two for the site.
     """
 
     def __init__(self, settings: Settings, db: Connection | None = None) -> None:
         self.settings = settings
-        self._configured = settings.by_path()
         self.activated = history.activated_bundles(db) if db else {}
         places: dict[tuple[str, str] | None, str] = {None: settings.model}
-        places |= {key: entry.model for key, entry in self._configured.items() if entry.model}
+        places |= {key: model for key in settings.by_path() if (model := settings.of(*key).model)}
         places |= {scope: str(settings.state_dir / folder) for scope, folder in self.activated.items()}
-        loaded = {place: load_bundle(place) for place in set(places.values())}
-        for bundle in loaded.values():
+        of_groups = {group.model for group in settings.groups if group.model}
+        self._loaded = {place: load_bundle(place) for place in sorted({*places.values(), *of_groups})}
+        for bundle in self._loaded.values():
             bundle.self_test()
-        self.default = loaded[places[None]]
-        self.by_path = {key: loaded[place] for key, place in places.items() if key}
+        self.default = self._loaded[places[None]]
+        self.by_path = {key: self._loaded[place] for key, place in places.items() if key}
+        self._any_by_group = bool(of_groups)
         self._rules: dict[tuple[str, AlarmSettings], Rules] = {}
 
     def bundle(self, node: str, path: str) -> Bundle:
-        return self.by_path.get((node, path), self.default)
+        return self.own_bundle(node, path) or self.default
+
+    def own_bundle(self, node: str, path: str) -> Bundle | None:
+        """None where the site's holds. `by_path` lacks those that a wildcard gives to paths with no entry."""
+        bundle = self.by_path.get((node, path))
+        if not bundle and self._any_by_group and (place := self.settings.of(node, path).model):
+            return self._loaded[place]
+        return bundle
+
+    def bundles(self) -> list[Bundle]:
+        """Each that is in use, once, and the site's first."""
+        return list({bundle.id: bundle for bundle in (self.default, *self._loaded.values())}.values())
 
     def rules(self, node: str, path: str, bundle: Bundle | None = None) -> Rules:
         """The bundle's thresholds, under the site's settings, under the path's. `bundle` stands in for its own."""
-        bundle, entry = bundle or self.bundle(node, path), self._configured.get((node, path))
-        own = entry.alarms if entry else AlarmSettings()
+        bundle, own = bundle or self.bundle(node, path), self.settings.of(node, path).alarms
         if (bundle.id, own) not in self._rules:
             given = self.settings.alarms.given() | own.given()
             self._rules[bundle.id, own] = msgspec.structs.replace(bundle.manifest.thresholds.rules(), **given)

@@ -2,17 +2,7 @@ import pytest
 
 from piezowatch.assessment.bundle import bundle_folder
 from piezowatch.errors import InputError
-from piezowatch.settings import load_settings
 from piezowatch.views.models import Models
-
-
-@pytest.fixture
-def load(tmp_path):
-    def written(text, encoding="utf-8"):
-        (tmp_path / "site.yaml").write_bytes(text.encode(encoding))
-        return load_settings(tmp_path / "site.yaml")
-
-    return written
 
 
 def test_the_defaults_stay_on_this_machine(load):

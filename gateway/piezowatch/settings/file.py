@@ -1,0 +1,75 @@
+"""From the YAML file to `Settings`."""
+
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+import yaml
+
+from piezowatch.errors import InputError
+from piezowatch.settings.connections import Secret
+from piezowatch.settings.site import Settings
+
+MAX_FILE_BYTES = 8 << 20
+MAX_DEPTH = 20
+
+
+def load_settings(file: Path) -> Settings:
+    """Relative paths in the file are taken from its folder."""
+    folder = file.absolute().parent
+
+    def locate(kind: type, name: object) -> Path | Secret:
+        if not isinstance(name, str) or not name:
+            raise TypeError("Expected the name of a file or folder")
+        return Secret(name, folder) if kind is Secret else folder / Path(name).expanduser()
+
+    try:
+        with file.open("rb") as stream:
+            text = stream.read(MAX_FILE_BYTES + 1)
+        if len(text) > MAX_FILE_BYTES or _too_deep(text):
+            raise InputError(f"{file}: a settings file may have {MAX_FILE_BYTES >> 20} MiB and {MAX_DEPTH} levels")
+        settings = msgspec.convert(yaml.load(text, _TextLoader) or {}, Settings, strict=False, dec_hook=locate)
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        odd_spaces = b"\t" in text or "\N{NO-BREAK SPACE}".encode() in text
+        hint = " (the file has tabs or no-break spaces, where YAML needs plain ones)" if odd_spaces else ""
+        raise InputError(f"{file}, line {line}: {error.problem}{hint}") from None
+    except (yaml.YAMLError, msgspec.ValidationError) as error:
+        raise InputError(f"{file}: {' '.join(str(error).replace('`$.', '`').split())}") from None
+    return settings.with_models(partial(_model_from, folder))
+
+
+def _too_deep(text: bytes) -> bool:
+    """Asked first, because libyaml builds its tree by recursion in C."""
+    events = yaml.parse(text, _TextLoader)
+    steps = (isinstance(e, yaml.CollectionStartEvent) - isinstance(e, yaml.CollectionEndEvent) for e in events)
+    return any(depth > MAX_DEPTH for depth in accumulate(steps))
+
+
+def _model_from(folder: Path, model: str) -> str:
+    from piezowatch.assessment.bundle import BUILT_IN  # slow to import, so not before the file has proved sound
+
+    name = model.lower()
+    return name if name.isalnum() and (BUILT_IN / name).is_dir() else str(folder / Path(model).expanduser())
+
+
+class _TextLoader(yaml.CSafeLoader):
+    """Leaves each value as text for the schema to read, so that the node `007` is not 7 and the site `no` not False."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)

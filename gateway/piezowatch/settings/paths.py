@@ -1,0 +1,89 @@
+"""Settings for one path, and for many at once."""
+
+import fnmatch
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from piezowatch.alarms.rules import Threshold
+from piezowatch.protocol.codec import Name
+from piezowatch.settings.section import Seconds, Section, Text
+
+MAX_PATHS = 10_000
+MAX_GROUPS = 500
+
+Metres = Annotated[float, Meta(ge=-1e8, le=1e8)]
+GroupName = Annotated[str, Meta(min_length=1, max_length=200)]
+_WILDCARD = re.compile(r"([\w.*?-]|\[!?[\w.-]+\]){1,64}", re.ASCII)
+
+
+class AlarmSettings(Section, frozen=True, kw_only=True):
+    """What a site, a group or a path changes in its alarm `Rules`."""
+
+    warning: Threshold | None = None
+    critical: Threshold | None = None
+    raise_after: Annotated[int, Meta(ge=1, le=10_000)] | None = None
+    clear_after: Annotated[int, Meta(ge=1, le=10_000)] | None = None
+    deadband_pct: Annotated[float, Meta(ge=0, le=50)] | None = None
+    interval_s: Seconds | None = None
+
+
+class SharedSettings(Section, frozen=True, kw_only=True):
+    """What a path may have of its own, or from a group. None leaves a key to the site."""
+
+    model: Text | None = None
+    alarms: AlarmSettings = AlarmSettings()
+
+
+class Group(SharedSettings, frozen=True, kw_only=True, dict=True):
+    """The paths that `match` it, as `NODE` or `NODE/PATH` with wildcards, and those whose entries name it."""
+
+    name: GroupName | None = None
+    match: str | tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for pattern in self._patterns:
+            if not all(map(_WILDCARD.fullmatch, pattern.split("/", 1))):
+                raise ValueError(
+                    f"`match` takes NODE or NODE/PATH, with *, ? or [0-9] as wildcards, not {pattern!r:.80}"
+                )
+
+    def matches(self, node: str, path: str) -> bool:
+        return bool(self._expression.match(f"{node}/{path}"))
+
+    @property
+    def _patterns(self) -> tuple[str, ...]:
+        return (self.match,) if isinstance(self.match, str) else self.match
+
+    @cached_property
+    def _expression(self) -> re.Pattern[str]:
+        whole = (pattern if "/" in pattern else f"{pattern}/*" for pattern in self._patterns)
+        return re.compile("|".join(map(fnmatch.translate, whole)) or "$")
+
+
+class PathSettings(SharedSettings, frozen=True, kw_only=True):
+    """`position_m` is the middle of the path, as x and y on the site's plan."""
+
+    node: Name
+    path: Name = "a"
+    label: Annotated[str, Meta(max_length=200)] | None = None
+    group: GroupName | None = None
+    position_m: tuple[Metres, Metres] | None = None
+
+    def over(self, groups: Sequence[Group]) -> "PathSettings":
+        """With what it leaves open filled in, key by key: from the group that it names, then the last that matches."""
+        named = [group for group in groups if self.group and group.name == self.group]
+        matching = [group for group in groups if group.matches(self.node, self.path)]
+        merged = self
+        for group in (*named, *reversed(matching)):
+            inherited = {key: getattr(group, key) for key in _SHARED if getattr(merged, key) is None}
+            alarms = replace(group.alarms, **merged.alarms.given())
+            merged = replace(merged, **inherited, alarms=alarms, group=merged.group or group.name)
+        return merged
+
+
+_SHARED = SharedSettings.__struct_fields__

@@ -1,0 +1,110 @@
+"""The settings of a whole site, and what they come to for each path."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from piezowatch.protocol.codec import Name
+from piezowatch.settings.connections import Http, InfluxDB, Mqtt
+from piezowatch.settings.paths import MAX_GROUPS, MAX_PATHS, AlarmSettings, Group, Metres, PathSettings
+from piezowatch.settings.picture import Picture, read_picture
+from piezowatch.settings.section import Seconds, Section, Text
+
+
+class Store(Section, frozen=True, kw_only=True):
+    max_mb: Annotated[int, Meta(ge=4, le=10**7)] = 2000
+
+
+class Drawing(Section, frozen=True, kw_only=True, dict=True):
+    """`x_m` gives the positions of its left and right edges, and `y_m` those of its bottom and top."""
+
+    file: Path
+    x_m: tuple[Metres, Metres]
+    y_m: tuple[Metres, Metres]
+
+    def __post_init__(self) -> None:
+        if self.x_m[0] == self.x_m[1] or self.y_m[0] == self.y_m[1]:
+            raise ValueError("`x_m` and `y_m` each give two different edges, such as [0, 120]")
+
+    def holds(self, position_m: tuple[float, float]) -> bool:
+        return all(min(edges) <= at <= max(edges) for at, edges in zip(position_m, (self.x_m, self.y_m), strict=True))
+
+    @cached_property
+    def picture(self) -> Picture:
+        """Read when first asked for, so that a lost drawing does not stand in the way of a restore."""
+        return read_picture(self.file)
+
+
+class Settings(Section, frozen=True, kw_only=True, dict=True):
+    site: Name
+    state_dir: Path = Path("/var/lib/piezowatch")
+    model: Text = "deck"
+    mqtt: Mqtt = Mqtt()
+    influxdb: InfluxDB | None = None
+    http: Http = Http()
+    store: Store = Store()
+    alarms: AlarmSettings = AlarmSettings()
+    drawing: Drawing | None = None
+    groups: Annotated[tuple[Group, ...], Meta(max_length=MAX_GROUPS)] = ()
+    paths: Annotated[tuple[PathSettings, ...], Meta(max_length=MAX_PATHS)] = ()
+    heartbeat_s: Seconds = 60.0
+
+    def __post_init__(self) -> None:
+        for (node, path), count in Counter((entry.node, entry.path) for entry in self.paths).items():
+            if count > 1:
+                raise ValueError(f"`paths` lists {node}/{path} twice")
+        self._check_groups()
+        for entry in self.paths:
+            if self.drawing and entry.position_m and not self.drawing.holds(entry.position_m):
+                raise ValueError(
+                    f"`position_m` of {entry.node}/{entry.path} is outside the `x_m` and `y_m` of `drawing`"
+                )
+
+    def _check_groups(self) -> None:
+        names = Counter(group.name for group in self.groups if group.name)
+        for entry in self.paths:
+            if entry.group and entry.group not in names:
+                raise ValueError(f"`group` of {entry.node}/{entry.path} is {entry.group!r}, which is not in `groups`")
+        named = {entry.group for entry in self.paths if entry.group}
+        for index, group in enumerate(self.groups):
+            if group.name and names[group.name] > 1:
+                raise ValueError(f"`groups` lists {group.name!r} twice")
+            if not group.match and group.name not in named:
+                raise ValueError(f"`groups[{index}]` has no `match`, and no path names it as its `group`")
+
+    def by_path(self) -> dict[tuple[str, str], PathSettings]:
+        """The entries of `paths` as they are written. `of` adds what groups give."""
+        return {(entry.node, entry.path): entry for entry in self.paths}
+
+    @cached_property
+    def of(self) -> Callable[[str, str], PathSettings]:
+        """`of(node, path)` is any path's own settings, with those of its groups. The site's are not filled in."""
+        entries, groups = self.by_path(), self.groups
+
+        @lru_cache(MAX_PATHS)
+        def resolved(node: str, path: str) -> PathSettings:
+            return (entries.get((node, path)) or PathSettings(node=node, path=path)).over(groups)
+
+        return resolved
+
+    def models(self) -> set[str]:
+        """Every bundle that the file names."""
+        return {self.model, *(entry.model for entry in (*self.groups, *self.paths) if entry.model)}
+
+    def with_models(self, instead: Callable[[str], str]) -> "Settings":
+        """With another bundle for each that the file names."""
+        return replace(
+            self,
+            model=instead(self.model),
+            groups=tuple(replace(each, model=each.model and instead(each.model)) for each in self.groups),
+            paths=tuple(replace(each, model=each.model and instead(each.model)) for each in self.paths),
+        )
+
+    def picture(self) -> Picture | None:
+        """Raises `InputError` for a bad drawing."""
+        return self.drawing.picture if self.drawing else None
