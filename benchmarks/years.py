@@ -10,8 +10,10 @@ from functools import partial
 import numpy as np
 
 from piezowatch.alarms.replay import replay
+from piezowatch.alarms.rules import rules_of
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.bundle import load_bundle
+from piezowatch.assessment.thresholds import reached
 from piezowatch_solver.structure import structure_from
 from piezowatch_training.installations import State, draw_installation
 from piezowatch_training.nodes import Node
@@ -51,9 +53,9 @@ def year(model, story, number):
     stages = np.array_split(true_c, len(life))
     frames = [f for volts, c in zip(life.volts, stages, strict=True) for f in node.frames(volts[None], 0, rng, c)]
     results = assess(bundle, frames, {("n", "a"): node.baseline(life.volts[0], 0, rng)})
-    rules = bundle.manifest.thresholds.rules()
+    rules = rules_of(bundle.manifest)
     events = replay(((result, (day + 1) * DAY_NS) for day, result in enumerate(results)), lambda *_: rules)
-    passed = (life.porosity_pct >= rules.warning.porosity_pct) & (life.depth_mm >= rules.warning.depth_mm)
+    passed = np.array([reached(rules.warning, p, h) for p, h in zip(life.porosity_pct, life.depth_mm, strict=True)])
     due = sum(map(len, stages[: passed.argmax()]))
     raised = [event for event in events if event.state == "raised"]
     return [(str(event.alarm), event.time_ns // DAY_NS - 1 - due) for event in raised]

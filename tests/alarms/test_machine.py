@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 
 from piezowatch.alarms.machine import Alarms, decode_state, encode_state
 from piezowatch.alarms.replay import replay
-from piezowatch.alarms.rules import Rules, Threshold
+from piezowatch.alarms.rules import Rules
 from piezowatch.alarms.table import LATCHING, TRANSITIONS, Alarm, State, Trigger
 from piezowatch.assessment.result import Result, Status
+from piezowatch.assessment.thresholds import Threshold
 from piezowatch.errors import InputError
 
-RULES = Rules(warning=Threshold(20, 5), critical=Threshold(40, 15))
+RULES = Rules(warning=(Threshold(20, 5),), critical=(Threshold(40, 15),))
 KEY = "n1", "a"
 START_NS, HOUR, DAY = 1_800_000_000 * 10**9, 3600, 86400
 LETTERS = {
@@ -281,7 +282,7 @@ def test_a_node_whose_clock_steps_back_is_still_heard():
 def test_new_rules_apply_to_a_path_that_had_settled():
     site = Site()
     site.send("m" * 10)
-    site.alarms.use_rules(lambda *_: msgspec.structs.replace(RULES, warning=Threshold(10, 5)))
+    site.alarms.use_rules(lambda *_: msgspec.structs.replace(RULES, warning=(Threshold(10, 5),)))
     assert site.send("mmm") == ["damage_warning raised"]
 
 

@@ -147,7 +147,10 @@ def filled(influxdb, tmp_path_factory):
         broker = stack.enter_context(Mosquitto(folder / "broker"))
         shared = {"mqtt": broker.settings(), "influxdb": database.settings(), "heartbeat_s": 0.2}
         mute = [{"node": "mute", "alarms": {"interval_s": 0.1}}]
-        north = Gateway(folder / "north", site="north", paths=mute, **shared)
+        pairs = {"warning": ((20, 5), (10, 20)), "critical": ((40, 15), (20, 30))}
+        alarms = {name: [{"porosity_pct": p, "depth_mm": h} for p, h in each] for name, each in pairs.items()}
+        pier = {"node": "pier.1", "alarms": alarms | {"cover_mm": 35}}
+        north = Gateway(folder / "north", site="north", paths=[*mute, pier], **shared)
         south = Gateway(folder / "south", site="south", **shared)
         east = Gateway(folder / "east", site="east", **shared | {"mqtt": {"port": free_port()}})
         with reserve.editing(north.state_dir) as db:

@@ -81,5 +81,5 @@ def test_a_path_overrides_its_site_which_overrides_the_bundle(load):
         """)
     )
     own, other = models.rules("own", "a"), models.rules("other", "a")
-    assert (own.raise_after, own.interval_s, own.critical.porosity_pct, own.warning.depth_mm) == (4, 5, 50, 0.1)
-    assert (other.raise_after, other.interval_s, other.critical.porosity_pct) == (4, 60, 40)
+    assert (own.raise_after, own.interval_s, own.critical[0].porosity_pct, own.warning[0].depth_mm) == (4, 5, 50, 0.1)
+    assert (other.raise_after, other.interval_s, other.critical[0].porosity_pct) == (4, 60, 40)

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from piezowatch.alarms.rules import Rules, Threshold
+from piezowatch.alarms.rules import Rules
+from piezowatch.assessment.thresholds import Threshold
 from piezowatch.site.blind import BAD_SIGNAL, FRAME, READING, UNEXPLAINED, Cause, coverage, together
 from tests.harness.sites import HOUR
 
-RULES = Rules(warning=Threshold(20, 5), critical=Threshold(40, 15))
+RULES = Rules(warning=(Threshold(20, 5),), critical=(Threshold(40, 15),))
 
 
 def watched(hours, end, kind=lambda hour: READING, down=()):

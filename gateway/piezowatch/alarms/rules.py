@@ -1,39 +1,49 @@
 """What one result says for or against each alarm."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 
 from piezowatch.alarms.table import Alarm
+from piezowatch.assessment.manifest import Manifest
 from piezowatch.assessment.result import Result, Status
+from piezowatch.assessment.thresholds import Pairs, Threshold, pairs_of, reached
+
+DEEPEST_SHARE = 0.95  # of a model's range: its estimates level off short of the very end
 
 
-class Threshold(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Damage that is at least this porous and this deep, both together."""
-
-    porosity_pct: Annotated[float, msgspec.Meta(ge=0, le=100)]
-    depth_mm: Annotated[float, msgspec.Meta(ge=0)]
-
-
-class Rules(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Rules(msgspec.Struct, frozen=True, kw_only=True):
     """A path's alarm settings. Without `interval_s`, the time between its frames is learned."""
 
-    warning: Threshold
-    critical: Threshold
-    raise_after: Annotated[int, msgspec.Meta(ge=1)] = 3
-    clear_after: Annotated[int, msgspec.Meta(ge=1)] = 5
-    deadband_pct: Annotated[float, msgspec.Meta(ge=0, le=50)] = 5.0
-    interval_s: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    warning: Pairs = ()
+    critical: Pairs = ()
+    cover_mm: float | None = None
+    raise_after: int = 3
+    clear_after: int = 5
+    deadband_pct: float = 5.0
+    interval_s: float | None = None
 
 
-WITHOUT_MODEL = Rules(warning=Threshold(0, 0), critical=Threshold(0, 0))
-"""For work that weighs no result, and so need not load a bundle for its thresholds."""
+def rules_of(manifest: Manifest, given: Mapping[str, Any] | None = None) -> Rules:
+    """A model's thresholds under a site's settings, with the cover as one more critical pair.
+
+    Cover deeper than the model can see counts from where decay is about to leave its sight.
+    """
+    values = msgspec.structs.asdict(manifest.thresholds) | dict(given or {})
+    for name in ("warning", "critical"):
+        values[name] = pairs_of(values[name])
+    if cover_mm := values.get("cover_mm"):
+        values["critical"] += (Threshold(0.0, min(cover_mm, DEEPEST_SHARE * manifest.valid_range.depth_mm[1])),)
+    return Rules(**values)
+
 
 # True is evidence for an alarm and False against it. None is neither: it leaves a count as it stands.
 Evidence = tuple[bool | None, bool | None, bool | None, bool | None]
 WEIGHED = (Alarm.DAMAGE_WARNING, Alarm.DAMAGE_CRITICAL, Alarm.UNEXPLAINED_CHANGE, Alarm.SENSOR_FAULT)
 
 _BAD_SIGNAL, _UNEXPLAINED = Status.BAD_SIGNAL, Status.UNEXPLAINED  # an enum's attribute is slow to look up
+_UNCHANGED = Status.UNCHANGED
 
 
 def evidence_of(result: Result, rules: Rules) -> Evidence:
@@ -43,8 +53,10 @@ def evidence_of(result: Result, rules: Rules) -> Evidence:
         return None, None, None, True
     if result.status == _UNEXPLAINED:
         return None, None, True, None
-    porosity, depth = result.porosity_pct or 0.0, result.depth_mm or 0.0
     band = 1 - rules.deadband_pct / 100
+    if result.status == _UNCHANGED:
+        return None, None, None if (result.change or 0.0) > band else False, False
+    porosity, depth = result.porosity_pct or 0.0, result.depth_mm or 0.0
     return (
         _reaches(porosity, depth, rules.warning, band),
         _reaches(porosity, depth, rules.critical, band),
@@ -53,7 +65,7 @@ def evidence_of(result: Result, rules: Rules) -> Evidence:
     )
 
 
-def _reaches(porosity_pct: float, depth_mm: float, threshold: Threshold, band: float) -> bool | None:
-    if not depth_mm or porosity_pct < threshold.porosity_pct * band or depth_mm < threshold.depth_mm * band:
+def _reaches(porosity_pct: float, depth_mm: float, pairs: Pairs, band: float) -> bool | None:
+    if not reached(pairs, porosity_pct / band, depth_mm / band):
         return False
-    return (porosity_pct >= threshold.porosity_pct and depth_mm >= threshold.depth_mm) or None
+    return reached(pairs, porosity_pct, depth_mm) or None

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from piezowatch.alarms.rules import Rules, Threshold
 from piezowatch.assessment.estimator import ValidRange
+from piezowatch.assessment.thresholds import Thresholds, check_within
 from piezowatch.assessment.two_feature import TwoFeatureRecipe
 from piezowatch.assessment.whole_waveform import WaveformRecipe
 from piezowatch.protocol.codec import Name
@@ -14,15 +14,6 @@ from piezowatch.protocol.codec import Name
 FORMAT = 1
 
 Recipe = TwoFeatureRecipe | WaveformRecipe
-
-
-class Thresholds(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    warning: Threshold
-    critical: Threshold
-
-    def rules(self) -> Rules:
-        """The alarm rules of a site that sets none of its own."""
-        return Rules(warning=self.warning, critical=self.critical)
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -42,3 +33,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     structure: dict[str, Any] = {}
     sha256: dict[str, str] = {}
     recipe: Recipe
+
+    def __post_init__(self) -> None:
+        check_within(self.valid_range, "warning", self.thresholds.warning)
+        check_within(self.valid_range, "critical", self.thresholds.critical)

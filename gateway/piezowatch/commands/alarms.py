@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from piezowatch.alarms.machine import PathAlarms
-from piezowatch.alarms.rules import WITHOUT_MODEL, Rules
+from piezowatch.alarms.rules import Rules
 from piezowatch.alarms.table import Alarm, Event, State, Trigger
 from piezowatch.clock import DAY_NS
 from piezowatch.commands._arguments import span_ns, why_option
@@ -87,7 +87,7 @@ def command(
 
 def _any_rules(node: str, path: str) -> Rules:
     """No person's action depends on the rules, and a model that will not load must not stand in its way."""
-    return WITHOUT_MODEL
+    return Rules()
 
 
 def _paths_at(db: Connection, place: str | None) -> list[PathAlarms]:

@@ -119,8 +119,7 @@ def activate(name: str, places: tuple[str, ...], force: bool, why: str, who: str
     bundle, folder = rollout.verified(name, settings.state_dir)
     with database.reading(settings.state_dir) as db:
         scopes = _scopes(db, places)
-        if not force:
-            _try(db, settings, bundle, places)
+        _try(db, settings, bundle, places, force)
     kept = rollout.keep(bundle, folder, settings.state_dir)
     with reserve.editing(settings.state_dir) as db:
         changes = rollout.switch(db, settings, [(scope, kept) for scope in scopes], "model", time.time_ns(), who, why)
@@ -157,13 +156,16 @@ def _scopes(db: Connection, places: Sequence[str]) -> list[rollout.Scope]:
 
 def _affected(db: Connection, models: Models, places: Sequence[str]) -> list[PathKey]:
     """The site's model does not reach a path that has its own."""
-    return [key for key in paths_at(db, places) if places or key not in models.by_path]
+    return [key for key in paths_at(db, places) if places or not models.own_bundle(*key)]
 
 
-def _try(db: Connection, settings: Settings, bundle: Bundle, places: Sequence[str]) -> None:
+def _try(db: Connection, settings: Settings, bundle: Bundle, places: Sequence[str], force: bool) -> None:
     with suppress(BundleError):  # a model in use that no longer loads has no readings to lose
         models = Models(settings, db)
-        if lost := rollout.blinded(db, models, bundle, _affected(db, models, places)):
+        affected = _affected(db, models, places)
+        for key in affected if places else [None, *affected]:
+            models.check_thresholds(bundle, key)
+        if not force and (lost := rollout.blinded(db, models, bundle, affected)):
             raise InputError(
                 f"{bundle.id} gives no reading on {wording.counted(len(lost), 'path')} where the model in use does, "
                 f"such as {lost[0]}: see `piezowatch model compare`, and --force if that is right"

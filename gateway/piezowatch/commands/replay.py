@@ -10,7 +10,7 @@ from click.core import ParameterSource
 from msgspec.structs import replace
 
 from piezowatch.alarms.replay import replay
-from piezowatch.alarms.rules import Rules
+from piezowatch.alarms.rules import Rules, rules_of
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.baseline import baselines_of
 from piezowatch.assessment.bundle import load_bundle
@@ -49,7 +49,7 @@ def command(
     if files and ctx.get_parameter_source("config") is not ParameterSource.COMMANDLINE:
         bundle = load_bundle(model or "deck")
         baselines = baselines_of(_frames_of(baseline)) if baseline else {}
-        rules = bundle.manifest.thresholds.rules()
+        rules = rules_of(bundle.manifest)
         _show(_distinct(files), lambda frames, _: assess(bundle, frames, baselines), lambda *_: rules, as_json)
         return
     if baseline:

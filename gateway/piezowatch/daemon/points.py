@@ -8,9 +8,10 @@ from functools import lru_cache
 import msgspec
 
 from piezowatch.alarms.machine import PathAlarms
-from piezowatch.alarms.rules import Threshold
+from piezowatch.alarms.rules import Rules
 from piezowatch.alarms.table import Alarm, Event, State
 from piezowatch.assessment.result import Result
+from piezowatch.assessment.thresholds import Pairs
 from piezowatch.store.history import Change
 from piezowatch.views.health import Health
 
@@ -54,26 +55,37 @@ def change(site: str, change: Change) -> str:
 
 
 def alarm_states(site: str, watched: PathAlarms) -> str:
-    """Five lines, one for each alarm."""
+    """A line for each alarm."""
     tags = f"node={watched.node},path={watched.path},site={site}"
     states = tuple((alarm, standing.state) for alarm, standing in watched.state.standings.items())
-    return _alarm_states(states, watched.rules.warning, watched.rules.critical).replace("<tags>", tags)
+    return _alarm_states(states, watched.rules).replace("<tags>", tags)
 
 
 @lru_cache(maxsize=256)
-def _alarm_states(states: tuple[tuple[Alarm, State], ...], warning: Threshold, critical: Threshold) -> str:
-    thresholds = {Alarm.DAMAGE_WARNING: warning, Alarm.DAMAGE_CRITICAL: critical}
+def _alarm_states(states: tuple[tuple[Alarm, State], ...], rules: Rules) -> str:
+    thresholds = {
+        Alarm.DAMAGE_WARNING: _pairs(rules.warning),
+        Alarm.DAMAGE_CRITICAL: _pairs(rules.critical) | {"cover_mm": rules.cover_mm and float(rules.cover_mm)},
+    }
     lines = []
     for alarm, state in (dict.fromkeys(Alarm, State.NORMAL) | dict(states)).items():
-        limits = msgspec.structs.asdict(thresholds[alarm]) if alarm in thresholds else {}
         fields = _fields(
             state=state,
             active=int(state.active),
             raised=int(state in (State.RAISED, State.ACKNOWLEDGED)),
-            **{key: float(value) for key, value in limits.items()},
+            **thresholds.get(alarm, {}),
         )
         lines.append(f"alarm_state,alarm={alarm},<tags> {fields}")
     return "\n".join(lines)
+
+
+def _pairs(pairs: Pairs) -> dict[str, float | None]:
+    """The first is `porosity_pct` and `depth_mm`, the next `porosity_pct_2` and `depth_mm_2`, and so on."""
+    return {
+        name + (f"_{number}" if number > 1 else ""): float(value)
+        for number, pair in enumerate(pairs, 1)
+        for name, value in msgspec.structs.asdict(pair).items()
+    }
 
 
 def gateway(health: Health) -> str:

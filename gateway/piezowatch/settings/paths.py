@@ -9,7 +9,7 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from piezowatch.alarms.rules import Threshold
+from piezowatch.assessment.thresholds import Written
 from piezowatch.protocol.codec import Name
 from piezowatch.settings.section import Seconds, Section, Text
 
@@ -24,8 +24,9 @@ _WILDCARD = re.compile(r"([\w.*?-]|\[!?[\w.-]+\]){1,64}", re.ASCII)
 class AlarmSettings(Section, frozen=True, kw_only=True):
     """What a site, a group or a path changes in its alarm `Rules`."""
 
-    warning: Threshold | None = None
-    critical: Threshold | None = None
+    warning: Written | None = None
+    critical: Written | None = None
+    cover_mm: Annotated[float, Meta(gt=0, le=300)] | None = None
     raise_after: Annotated[int, Meta(ge=1, le=10_000)] | None = None
     clear_after: Annotated[int, Meta(ge=1, le=10_000)] | None = None
     deadband_pct: Annotated[float, Meta(ge=0, le=50)] | None = None

@@ -7,9 +7,9 @@ from sqlite3 import Connection
 import numpy as np
 
 from piezowatch.alarms.machine import PathKey
-from piezowatch.alarms.rules import Threshold
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.baseline import Baseline
+from piezowatch.assessment.thresholds import Pairs
 from piezowatch.clock import DAY_NS, believed
 from piezowatch.protocol.codec import decode
 from piezowatch.protocol.frame import Frame
@@ -131,9 +131,9 @@ def adopt(db: Connection, plan: Plan, now_ns: int, who: str, why: str) -> None:
     history.add_change(db, change)
 
 
-def _check_known(known: Damage, found: Damage | None, warning: Threshold) -> None:
-    at_warning = Damage.exactly(warning.porosity_pct, warning.depth_mm)
-    if not known.loss and found is not None and found.clearly_exceeds(at_warning):
+def _check_known(known: Damage, found: Damage | None, warning: Pairs) -> None:
+    at_warning = (Damage.exactly(pair.porosity_pct, pair.depth_mm) for pair in warning)
+    if not known.loss and found is not None and any(map(found.clearly_exceeds, at_warning)):
         shown = wording.damage(found.porosity_pct, found.depth_mm)
         raise UnfitError(f"the frames show {shown}, which cannot go on record as sound")
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from piezowatch.assessment.bundle import Bundle
+from piezowatch.assessment.thresholds import in_words
 from piezowatch.views.wording import figure
 
 
@@ -22,7 +23,6 @@ def facts(bundle: Bundle) -> dict[str, str]:
         "structure": str(manifest.structure.get("name", "not stated")),
         "trained": f"{origin.get('trained', 'undated')}, on {origin.get('data', 'unstated')} data",
         "range": f"{porosity[0]:g} to {porosity[1]:g} % porosity, {depth[0]:g} to {depth[1]:g} mm deep",
-        "thresholds": f"warning from {warning.porosity_pct:g} % and {warning.depth_mm:g} mm, "
-        f"critical from {critical.porosity_pct:g} % and {critical.depth_mm:g} mm",
+        "thresholds": f"warning from {in_words(warning)}; critical from {in_words(critical)}",
         "detects": f"{limits} (simulated)" if limits else "no limit is stated",
     }

@@ -169,7 +169,7 @@ def _damage_map(bundle: Bundle, rules: Rules, paths: Sequence[PathSummary]) -> s
         porosities, depths = zip(*((p, min(h, y.high)) for p, h in limit), strict=True)
         porosities, depths = (0, porosities[0], *porosities, x.high), (y.high, y.high, *depths, depths[-1])
         shapes.append(svg.band("shade blind", x, y, porosities, [0] * len(depths), depths))
-    for tone, threshold in (("warning", rules.warning), ("critical", rules.critical)):
+    for tone, threshold in ((name, pair) for name in ("warning", "critical") for pair in getattr(rules, name)):
         porosity, depth = min(threshold.porosity_pct, x.high), min(threshold.depth_mm, y.high)
         shapes.append(svg.band(f"shade {tone}", x, y, [porosity, x.high], [depth] * 2, [y.high] * 2))
     decayed = [path.reading for path in paths if path.reading and path.reading.depth_mm]

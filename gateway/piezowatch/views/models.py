@@ -2,10 +2,10 @@
 
 from sqlite3 import Connection
 
-import msgspec
-
-from piezowatch.alarms.rules import Rules
+from piezowatch.alarms.rules import Rules, rules_of
 from piezowatch.assessment.bundle import Bundle, load_bundle
+from piezowatch.assessment.thresholds import check_within
+from piezowatch.errors import InputError
 from piezowatch.settings import AlarmSettings, Settings
 from piezowatch.store import history
 
@@ -30,6 +30,25 @@ class Models:
         self.by_path = {key: self._loaded[place] for key, place in places.items() if key}
         self._any_by_group = bool(of_groups)
         self._rules: dict[tuple[str, AlarmSettings], Rules] = {}
+        self.check_thresholds(self.default, None)
+        for group in settings.groups:
+            bundle = self._loaded[group.model] if group.model else self.default
+            self._check(bundle, group.alarms, f"the group {group.name or group.match}")
+        for key in settings.by_path() | self.by_path:
+            self.check_thresholds(self.bundle(*key), key)
+
+    def check_thresholds(self, bundle: Bundle, key: tuple[str, str] | None) -> None:
+        """Raises `InputError` if the settings give a path, or the site, a threshold that `bundle` cannot reach."""
+        own = self.settings.of(*key).alarms if key else AlarmSettings()
+        self._check(bundle, own, "/".join(key) if key else "the site")
+
+    def _check(self, bundle: Bundle, own: AlarmSettings, where: str) -> None:
+        given = self.settings.alarms.given() | own.given()
+        try:
+            for name in ("warning", "critical"):
+                check_within(bundle.manifest.valid_range, name, given.get(name, ()))
+        except ValueError as error:
+            raise InputError(f"for {where} with {bundle.id}, {error}") from None
 
     def bundle(self, node: str, path: str) -> Bundle:
         return self.own_bundle(node, path) or self.default
@@ -50,5 +69,5 @@ class Models:
         bundle, own = bundle or self.bundle(node, path), self.settings.of(node, path).alarms
         if (bundle.id, own) not in self._rules:
             given = self.settings.alarms.given() | own.given()
-            self._rules[bundle.id, own] = msgspec.structs.replace(bundle.manifest.thresholds.rules(), **given)
+            self._rules[bundle.id, own] = rules_of(bundle.manifest, given)
         return self._rules[bundle.id, own]

@@ -8,7 +8,7 @@ from sqlite3 import Connection
 import msgspec
 
 from piezowatch.alarms.machine import SECOND_NS, PathAlarms, PathKey, decode_state
-from piezowatch.alarms.rules import WITHOUT_MODEL
+from piezowatch.alarms.rules import Rules
 from piezowatch.alarms.table import Alarm, State
 from piezowatch.settings import Settings
 
@@ -121,7 +121,7 @@ def current(db: Connection, settings: Settings, now_ns: int, only: PathKey | Non
 
 def _overdue(db: Connection, settings: Settings, now_ns: int, only: PathKey | None) -> set[int]:
     """It loads no bundle, since thresholds play no part in when a frame is due."""
-    site = msgspec.structs.replace(WITHOUT_MODEL, **settings.alarms.given())
+    site = Rules(**settings.alarms.given())
     own = {(entry.node, entry.path): entry.alarms for entry in settings.paths}
     found = set()
     for path_id, node, path, heard_ns, stored in db.execute(

@@ -29,15 +29,22 @@ def damage_charts(trend: Trend, rules: Rules, episodes: Sequence[Episode], chang
     charts = []
     for name, title in (("porosity_pct", "Porosity of the surface layer, %"), ("depth_mm", "Depth of decay, mm")):
         times, mean, low, high = _broken(trend, name, f"{name}_low", f"{name}_high")
-        warning, critical = getattr(rules.warning, name), getattr(rules.critical, name)
-        y = svg.number_axis(0, 1.05 * float(np.nanmax(high, initial=max(warning, critical))))
+        levels = _levels(rules, name)
+        y = svg.number_axis(0, 1.05 * float(np.nanmax(high, initial=max((r.value for r in levels), default=1))))
         shapes = [*_shading(trend, x), svg.band("interval", x, y, times, low, high), *_estimate(x, y, times, mean)]
-        levels = [
-            Rule(warning, "warning", f"warning {warning:g}"),
-            Rule(critical, "critical", f"critical {critical:g}"),
-        ]
         charts.append(Chart(title, x, y, shapes, levels, moments))
     return charts
+
+
+def _levels(rules: Rules, name: str) -> list[Rule]:
+    """A line for each pair's porosity or depth, which names the pair's other half. The graver wins a shared line."""
+    levels = {
+        value: Rule(value, tone, f"{tone}: {pair}")
+        for tone, pairs in (("warning", rules.warning), ("critical", rules.critical))
+        for pair in pairs
+        if (value := getattr(pair, name))
+    }
+    return list(levels.values())
 
 
 def context_charts(trend: Trend) -> list[Chart]:
@@ -60,7 +67,7 @@ def context_charts(trend: Trend) -> list[Chart]:
 def sparkline(depths_mm: NDArray[np.float64], rules: Rules) -> Shape:
     """On the scale of the critical depth, so that paths compare and noise stays small."""
     x = Axis(0, depths_mm.size - 1, ())
-    y = Axis(0, float(np.nanmax(depths_mm, initial=rules.critical.depth_mm)) or 1, ())
+    y = Axis(0, float(np.nanmax(depths_mm, initial=min((p.depth_mm for p in rules.critical), default=0))) or 1, ())
     return svg.line("latest", x, y, np.arange(depths_mm.size), depths_mm)
 
 
