@@ -3,8 +3,10 @@ import io
 
 import pytest
 
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.demo.shots import WARNING, shot
 from piezowatch.recordings.files import read_frames
+from piezowatch.store import database, history, reserve, results, tables
 from piezowatch.views.wording import utc
 from tests.harness.sites import HOUR
 
@@ -57,3 +59,26 @@ def test_baselines_and_the_frames_behind_alarms_outlast_the_archive(site, tmp_pa
     assert "holds no frames" in site.run("export", "frames", "--out", file, ok=False)
     assert len(list(read_frames(file))) == 1, "a failed export leaves the earlier file"
     assert ".jsonl" in site.run("export", "frames", "--out", tmp_path / "frames.csv", ok=False)
+
+
+def test_a_baselines_margins_are_kept_and_exported(site):
+    baseline = Baseline((shot("n1"),), 12.0, 4.0, porosity_margin_pct=2.5, depth_margin_mm=0.5)
+    with reserve.editing(site.state_dir) as db:
+        history.add_baseline(db, "n1", "a", baseline, site.time_ns)
+    (row,) = rows(site.run("export", "baseline-damage"))
+    assert (row["porosity_pct"], row["porosity_margin_pct"], row["depth_margin_mm"]) == ("12.0", "2.5", "0.5")
+    second_copy = database.open_file(site.state_dir / database.RESERVE, readonly=True)
+    for db in (site.db, second_copy):
+        loaded = history.load_baseline(db, 1)
+        assert (loaded.porosity_margin_pct, loaded.depth_margin_mm, len(loaded.frames)) == (2.5, 0.5, 1)
+
+
+def test_pages_of_any_size_give_the_same_export(site, tmp_path, monkeypatch):
+    site.send("n1", 7)
+    whole = site.run("export", "results")
+    monkeypatch.setattr(tables, "PAGE_ROWS", 2)
+    monkeypatch.setattr(results, "PAGE_FRAMES", 2)
+    assert site.run("export", "results") == whole
+    site.run("export", "frames", "--out", tmp_path / "frames.jsonl")
+    assert [frame.seq for frame in read_frames(tmp_path / "frames.jsonl")] == list(range(1, 8))
+    assert [each.frame.seq for each in results.archive(site.db)] == list(range(1, 8))

@@ -29,18 +29,19 @@ def command(what: str, out: Path | None, places: tuple[str, ...], since: int, un
     """Write results and alarms as CSV, or raw frames as a file of frames.
 
     \b
-    results       a row a frame                              CSV
-    alarms        every alarm event, with who and why        CSV
-    changes       models, baselines and settings             CSV
-    frames        the raw frames that the store still holds  .jsonl, .jsonl.gz or .json
-    alarm-frames  the frame behind each alarm event          the same
-    baselines     the frames of the baselines in force       the same
+    results          a row a frame                              CSV
+    alarms           every alarm event, with who and why        CSV
+    changes          models, baselines and settings             CSV
+    baseline-damage  the damage that each baseline records      CSV
+    frames           the raw frames that the store still holds  .jsonl, .jsonl.gz or .json
+    alarm-frames     the frame behind each alarm event          the same
+    baselines        the frames of the baselines in force       the same
     """
     state_dir = load_settings(config).state_dir
     if (what in export.WAVEFORMS) != holds_frames(out or ""):
         form = ".jsonl, .jsonl.gz or .json" if what in export.WAVEFORMS else ".csv"
         raise InputError(f"{what} need --out with a name that ends in {form}")
-    with database.reading(state_dir) as db:
+    with database.browsing(state_dir) as db:
         selection = db, what, paths_at(db, places), since, until
         if out is None:
             export.write_table(*selection, sys.stdout)

@@ -1,5 +1,6 @@
 """`piezowatch refused`: the lines that InfluxDB would not take, and the payloads that were no frames."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,7 +19,8 @@ from piezowatch.commands._options import config_option, json_option
 def command(config: Path, resend: bool, discard: bool, frames: bool, as_json: bool) -> None:
     """List, resend or discard the lines that InfluxDB refused."""
     from piezowatch.settings import load_settings
-    from piezowatch.store.database import reading
+    from piezowatch.store import outbox, rejects
+    from piezowatch.store.database import browsing
     from piezowatch.store.reserve import editing
 
     if resend + discard + frames > 1:
@@ -26,21 +28,18 @@ def command(config: Path, resend: bool, discard: bool, frames: bool, as_json: bo
     state_dir = load_settings(config).state_dir
     if resend or discard:
         with editing(state_dir) as db:
-            count = db.execute("UPDATE refused SET resend = 1" if resend else "DELETE FROM refused").rowcount
+            count = outbox.resend_refused(db) if resend else outbox.discard_refused(db)
         outcome = "queued" if resend else "discarded"
         click.echo(msgspec.json.encode({outcome: count}) if as_json else f"{count:,} lines {outcome}")
         return
-    with reading(state_dir) as db:
-        if frames:
-            rows = db.execute("SELECT time_ns, cause, detail, topic, sample FROM rejected ORDER BY id")
-        else:
-            rows = db.execute("SELECT time_ns, cause, line FROM refused WHERE NOT resend ORDER BY id")
-        keys, row = [column[0] for column in rows.description], None
+    row = None
+    with browsing(state_dir) as db:
+        rows: Iterable[rejects.Sample | outbox.Refusal] = rejects.samples(db) if frames else outbox.refusals(db)
         for row in rows:
             if as_json:
-                click.echo(msgspec.json.encode(dict(zip(keys, row, strict=True))))
+                click.echo(msgspec.json.encode(row._asdict()))
             else:
-                when = datetime.fromtimestamp(row[0] / 1e9, UTC).strftime("%Y-%m-%d %H:%M:%SZ")
-                click.echo(f"{when} {row[1]}\n  {' '.join(map(repr, row[2:])) if frames else row[2]}")
+                when = datetime.fromtimestamp(row.time_ns / 1e9, UTC).strftime("%Y-%m-%d %H:%M:%SZ")
+                click.echo(f"{when} {row.cause}\n  {' '.join(map(repr, row[2:])) if frames else row[2]}")
     if row is None and not as_json:
         click.echo("no frame has been rejected" if frames else "InfluxDB has refused nothing")

@@ -16,7 +16,8 @@ from piezowatch.daemon.influx import Writer, databases
 from piezowatch.errors import InputError
 from piezowatch.protocol import topics
 from piezowatch.settings import Settings
-from piezowatch.store.database import RESERVE, STORE, number, reading
+from piezowatch.store import paths
+from piezowatch.store.database import RESERVE, STORE, reading
 from piezowatch.views.models import Models
 
 BROKER_TIMEOUT_S = 10.0
@@ -67,7 +68,7 @@ def _store(settings: Settings) -> str:
     if not _has_store(settings):
         return f"none yet in {settings.state_dir}; {room}"
     with reading(settings.state_dir) as db:
-        return f"{number(db, 'SELECT count(*) FROM paths')} paths in {settings.state_dir}; {room}"
+        return f"{len(paths.ids(db))} paths in {settings.state_dir}; {room}"
 
 
 def _models(settings: Settings) -> str:

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from piezowatch.settings import AlarmSettings
+from piezowatch.store import in_force
 from piezowatch.store.history import Change, add_change
 from piezowatch.views.models import Models
 
@@ -16,14 +17,14 @@ ACTIVATED = ("activated", *SITE)
 
 def record_changes(db: Connection, models: Models, now_ns: int) -> None:
     settings = models.settings
-    now: dict[tuple[str, str, str], str] = {
+    now: in_force.InForce = {
         ("model", *SITE): models.default.id,
         ("settings", *SITE): _words(settings.alarms),
     }
     now |= {("model", *key): bundle.id for key, bundle in models.by_path.items()}
     now |= {("settings", e.node, e.path): _words(e.alarms) for e in settings.paths if e.alarms.given()}
     now[ACTIVATED] = repr(models.activated)
-    before = {row[:3]: row[3] for row in db.execute("SELECT kind, node, path, value FROM in_force")}
+    before = in_force.read(db)
     if now == before:
         return
     # An activation is recorded by the command that made it, with who and why.
@@ -39,8 +40,7 @@ def record_changes(db: Connection, models: Models, now_ns: int) -> None:
             note = "the settings or the installed release changed"
             scope = {"node": node or None, "path": path or None}
             add_change(db, Change(time_ns=now_ns, kind=kind, before=old, after=new, note=note, **scope))
-    db.execute("DELETE FROM in_force")
-    db.executemany("INSERT INTO in_force VALUES (?, ?, ?, ?)", ((*key, value) for key, value in now.items()))
+    in_force.write(db, now)
 
 
 def _words(alarms: AlarmSettings) -> str:

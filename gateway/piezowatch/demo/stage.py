@@ -21,7 +21,7 @@ from piezowatch.demo import bridge
 from piezowatch.demo.view import View
 from piezowatch.node.publisher import Node
 from piezowatch.settings import Http, Settings, load_settings
-from piezowatch.store import database, history, reserve
+from piezowatch.store import database, history, reserve, uptime
 from piezowatch.views import wording
 
 SECONDS_A_WEEK = 0.2
@@ -137,4 +137,4 @@ async def _show(config: Path, settings: Settings, start_ns: int, seconds: float 
 
 def _subscribed(settings: Settings) -> bool:
     with database.reading(settings.state_dir) as db:
-        return bool(database.number(db, "SELECT count(*) FROM uptime"))
+        return bool(uptime.last_known_ns(db))

@@ -10,8 +10,7 @@ from piezowatch.alarms.machine import PathKey
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.result import Result
-from piezowatch.protocol.codec import decode
-from piezowatch.store import history
+from piezowatch.store import history, results
 
 BATCH = 256
 
@@ -32,18 +31,14 @@ class Archive:
 
     def reassess(self, key: PathKey, bundles: Sequence[Bundle], last: int | None = None) -> Iterator[Reassessed]:
         """One path's frames in order of time, or only the `last` few, newest first."""
-        rows = self._db.execute(
-            f"""SELECT results.time_ns, payload FROM results CROSS JOIN frames ON frames.id = frame_id
-            WHERE results.path_id = (SELECT id FROM paths WHERE node = ? AND path = ?)
-                AND results.time_ns >= ? AND results.time_ns < ?
-            ORDER BY results.time_ns {"DESC" if last else ""} LIMIT ?""",
-            (*key, *self._period, last or -1),
-        )
+        stored = results.archive_of(self._db, key, *self._period, last)
         dates, load = self._dates.get(key), cache(partial(history.load_baseline, self._db))
-        for baseline_id, run in groupby(rows, lambda row: history.baseline_at(dates, row[0]) if dates else None):
+        for baseline_id, run in groupby(
+            stored, lambda each: history.baseline_at(dates, each.time_ns) if dates else None
+        ):
             baselines = {} if baseline_id is None else {key: load(baseline_id)}
             while batch := list(islice(run, BATCH)):
-                frames = [decode(payload) for _, payload in batch]
+                frames = [each.frame for each in batch]
                 verdicts = [assess(bundle, frames, baselines) for bundle in bundles]
-                for (time_ns, _), *results in zip(batch, *verdicts, strict=True):
-                    yield Reassessed(time_ns, results)
+                for each, *assessed in zip(batch, *verdicts, strict=True):
+                    yield Reassessed(each.time_ns, assessed)

@@ -24,7 +24,7 @@ from piezowatch.errors import InputError
 from piezowatch.settings import Settings
 from piezowatch.site.durable import replacing
 from piezowatch.site.rollout import FOLDER, keep
-from piezowatch.store import database, history, reserve
+from piezowatch.store import database, history, reserve, results
 from piezowatch.store.database import RESERVE, STORE, DamagedStoreError
 from piezowatch.views import wording
 
@@ -52,10 +52,7 @@ def back_up(settings: Settings, config: Path, target: Path, now_ns: int) -> list
     with replacing(target) as draft:
         copy = draft.with_name(f"{draft.name}.db")
         try:
-            with database.reading(settings.state_dir) as db, closing(sqlite3.connect(copy)) as snapshot:
-                snapshot.execute("PRAGMA synchronous = OFF")
-                db.backup(snapshot)
-                _check(snapshot)
+            database.copy(settings.state_dir, copy)
         except sqlite3.Error as error:
             raise InputError(f"{settings.state_dir / STORE} cannot be copied to {target.parent}: {error}") from error
         draft.touch(0o600)
@@ -79,7 +76,7 @@ def restore(settings: Settings, file: Path, overwrite: bool, now_ns: int, who: s
             if not (scratch / STORE).stat().st_size:  # SQLite would take it for a new database
                 raise InputError("its store is empty")
             with closing(database.open_file(scratch / STORE)) as db:
-                _check(db)
+                database.check(db)
             bundles = {folder: load_bundle(folder) for folder in scratch.glob(f"{FOLDER}/*")}
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError, sqlite3.Error) as error:
             raise InputError(f"{file}: not a whole piezowatch backup: {error}") from error
@@ -126,19 +123,12 @@ def _unpack(file: Path, site: str, scratch: Path) -> Label:
     return label
 
 
-def _check(db: sqlite3.Connection) -> None:
-    if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-        raise sqlite3.DatabaseError(verdict.splitlines()[-1])
-
-
 def _holds_records(state_dir: Path) -> bool:
     """A fresh install has made a store too, but an empty one."""
     if not any((state_dir / name).exists() for name in (STORE, RESERVE)):
         return False
     try:
         with database.reading(state_dir) as db:
-            return bool(
-                database.number(db, "SELECT EXISTS (SELECT 1 FROM results) OR EXISTS (SELECT 1 FROM baselines)")
-            )
+            return results.any_stored(db) or bool(history.baseline_dates(db))
     except (InputError, sqlite3.Error):
         return True

@@ -61,9 +61,8 @@ def blinded(db: Connection, models: Models, candidate: Bundle, keys: Iterable[Pa
 def earlier_folder(db: Connection, scope: Scope) -> str | None:
     """What a rollback returns to; None hands back to the settings. Each rollback goes one activation further back."""
     stack: list[str | None] = [None]
-    rollbacks = {time_ns for (time_ns,) in db.execute("SELECT time_ns FROM changes WHERE kind = 'rollback'")}
-    query = "SELECT time_ns, folder FROM activations WHERE node IS ? AND path IS ? ORDER BY id"
-    for time_ns, folder in db.execute(query, scope or (None, None)):
+    rollbacks = {change.time_ns for change in history.changes(db).values() if change.kind == "rollback"}
+    for time_ns, folder in history.activations(db, scope):
         stack = stack[:-1] if time_ns in rollbacks else [*stack, folder]
     if len(stack) < 2:
         raise InputError(f"no model has been activated for {name_of(scope)}, so there is nothing to roll back")

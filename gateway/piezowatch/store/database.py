@@ -105,10 +105,29 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 @contextmanager
 def reading(state_dir: Path) -> Iterator[sqlite3.Connection]:
-    """One consistent view of the store, which holds nobody up."""
+    """One consistent view of the store. The write-ahead log grows while it lasts, so never wait for a person in it."""
     with closing(connect(state_dir, readonly=True)) as db:
         db.execute("BEGIN")
         yield db
+
+
+def browsing(state_dir: Path) -> closing[sqlite3.Connection]:
+    """For work that may take any time: each query sees the store as it is then, and holds nothing once it is read."""
+    return closing(connect(state_dir, readonly=True))
+
+
+def copy(state_dir: Path, file: Path) -> None:
+    """One consistent moment of the store, checked."""
+    with reading(state_dir) as db, closing(sqlite3.connect(file)) as snapshot:
+        snapshot.execute("PRAGMA synchronous = OFF")
+        db.backup(snapshot)
+        check(snapshot)
+
+
+def check(db: sqlite3.Connection) -> None:
+    """Reads every page, and raises `sqlite3.DatabaseError` at the first fault."""
+    if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(verdict.splitlines()[-1])
 
 
 @contextmanager

@@ -85,6 +85,12 @@ def activate(db: Connection, time_ns: int, scope: tuple[str, str] | None, folder
     db.execute("INSERT INTO activations VALUES (NULL, ?, ?, ?, ?)", (time_ns, *(scope or (None, None)), folder))
 
 
+def activations(db: Connection, scope: tuple[str, str] | None) -> list[tuple[int, str | None]]:
+    """The time and folder of each, in the order that they were made."""
+    query = "SELECT time_ns, folder FROM activations WHERE node IS ? AND path IS ? ORDER BY id"
+    return db.execute(query, scope or (None, None)).fetchall()
+
+
 def activated_bundles(db: Connection) -> dict[tuple[str, str] | None, str]:
     """The folder in force for each path that has its own, and under None for the site."""
     rows = db.execute("SELECT node, path, folder FROM activations ORDER BY id")

@@ -4,7 +4,7 @@ The drain only reads. What it has delivered is deleted in the daemon's next tran
 a crash it is sent once more, and InfluxDB merges identical points.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -67,3 +67,27 @@ def waiting(db: Connection, after_id: int, most_lines: int) -> tuple[int, list[b
         lines += text.split(b"\n")
     rows.close()
     return after_id, lines
+
+
+class Refusal(NamedTuple):
+    time_ns: int
+    cause: str
+    line: str
+
+
+def refusals(db: Connection) -> Iterator[Refusal]:
+    """Those that nobody has asked to resend, oldest first. No query stays open between two."""
+    query = "SELECT id, time_ns, cause, line FROM refused WHERE id > ? AND NOT resend ORDER BY id LIMIT ?"
+    after_id = 0
+    while rows := db.execute(query, (after_id, LINES_A_ROW)).fetchall():
+        yield from (Refusal(*row[1:]) for row in rows)
+        after_id = rows[-1][0]
+
+
+def resend_refused(db: Connection) -> int:
+    """The daemon takes them back into the outbox. Returns their number."""
+    return db.execute("UPDATE refused SET resend = 1").rowcount
+
+
+def discard_refused(db: Connection) -> int:
+    return db.execute("DELETE FROM refused").rowcount

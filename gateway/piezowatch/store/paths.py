@@ -15,6 +15,10 @@ def path_id(db: Connection, node: str, path: str) -> int:
     return known or db.execute("INSERT INTO paths (node, path) VALUES (?, ?)", (node, path)).lastrowid or 0
 
 
+def ids(db: Connection) -> dict[tuple[str, str], int]:
+    return {(node, path): path_id for path_id, node, path in db.execute("SELECT id, node, path FROM paths")}
+
+
 def load_alarms(db: Connection, rules_for: Callable[[str, str], Rules]) -> Alarms:
     """Every path's alarms as they were last stored."""
     alarms = Alarms(rules_for, db.execute("SELECT node, path, CAST(alarms AS BLOB) FROM paths WHERE alarms NOT NULL"))
@@ -35,7 +39,9 @@ def act(
     until_ns: int | None = None,
 ) -> Event:
     """A person's step, inside `reserve.editing`. The daemon passes it on to InfluxDB and MQTT."""
-    alarms = load_alarms(db, rules_for)
+    query = "SELECT node, path, CAST(alarms AS BLOB) FROM paths WHERE node = ? AND path = ? AND alarms NOT NULL"
+    alarms = Alarms(rules_for, db.execute(query, key))
+    alarms.expect(*key)
     event = alarms.act(key, alarm, trigger, now_ns, who, why, until_ns)
     state = encode_state(alarms.paths[key].state).decode()
     db.execute("UPDATE paths SET alarms = ? WHERE node = ? AND path = ?", (state, *key))

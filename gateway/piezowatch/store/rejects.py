@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from sqlite3 import Connection
+from typing import NamedTuple
 
 from piezowatch.protocol.codec import FrameError
 
@@ -29,3 +30,16 @@ class Sampler:
             row = (time_ns, topic[:200], error.cause, str(error), payload[:SAMPLE_BYTES])
             newest = self._db.execute("INSERT INTO rejected VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
             self._db.execute("DELETE FROM rejected WHERE id <= ?", (newest - KEPT,))
+
+
+class Sample(NamedTuple):
+    time_ns: int
+    cause: str
+    detail: str
+    topic: str
+    sample: bytes
+
+
+def samples(db: Connection) -> list[Sample]:
+    """Oldest first."""
+    return [Sample(*row) for row in db.execute(f"SELECT {', '.join(Sample._fields)} FROM rejected ORDER BY id")]

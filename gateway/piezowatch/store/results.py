@@ -1,17 +1,22 @@
 """Results, and the archive of raw frames behind them."""
 
+import logging
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from sqlite3 import Connection, Cursor
 from typing import NamedTuple
 
 from msgspec.structs import astuple
 
 from piezowatch.assessment.result import Result
-from piezowatch.protocol.codec import INT16, decode
+from piezowatch.protocol.codec import INT16, FrameError, decode
 from piezowatch.protocol.frame import Frame
 from piezowatch.store.database import number
 
+log = logging.getLogger(__name__)
+
+LATEST_NS = 2**63 - 1
+PAGE_FRAMES = 64
 _COLUMNS = ("path_id", "time_ns", "frame_id", "node_time", "digest", *Result.__struct_fields__[2:])
 _INSERT = f"INSERT OR IGNORE INTO results ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
 
@@ -52,11 +57,45 @@ def frame(db: Connection, frame_id: int) -> Frame | None:
     return decode(row[0]) if row else None
 
 
-def archive(db: Connection, since_ns: int = 0, until_ns: int = 2**63 - 1) -> Iterator[Archived]:
-    """The raw frames still held, in order of arrival."""
-    for payload, time_ns, node_time in db.execute(
-        """SELECT payload, time_ns, node_time FROM frames LEFT JOIN results USING (path_id, time_ns)
-        WHERE time_ns >= ? AND time_ns < ? ORDER BY frames.id""",
-        (since_ns, until_ns),
-    ):
-        yield Archived(decode(payload), time_ns, bool(node_time))
+def any_stored(db: Connection) -> bool:
+    return bool(number(db, "SELECT EXISTS (SELECT 1 FROM results)"))
+
+
+def archive(db: Connection, since_ns: int = 0, until_ns: int = LATEST_NS) -> Iterator[Archived]:
+    """The raw frames still held, in order of arrival. They are read a page at a time, so no query stays open."""
+    query = """SELECT payload, time_ns, node_time, id FROM frames LEFT JOIN results USING (path_id, time_ns)
+        WHERE id > ? AND time_ns >= ? AND time_ns < ? ORDER BY id LIMIT ?"""
+    after_id = 0
+    while rows := db.execute(query, (after_id, since_ns, until_ns, PAGE_FRAMES)).fetchall():
+        yield from _decoded(row[:3] for row in rows)
+        after_id = rows[-1][3]
+
+
+def archive_of(
+    db: Connection, key: tuple[str, str], since_ns: int = 0, until_ns: int = LATEST_NS, last: int | None = None
+) -> Iterator[Archived]:
+    """One path's raw frames in order of time, or only the `last` few, newest first."""
+    query = f"""SELECT payload, results.time_ns, node_time FROM results CROSS JOIN frames ON frames.id = frame_id
+        WHERE results.path_id = (SELECT id FROM paths WHERE node = ? AND path = ?)
+            AND results.time_ns >= ? AND results.time_ns < ?
+        ORDER BY results.time_ns {"DESC" if last else ""} LIMIT ?"""
+    while rows := db.execute(query, (*key, since_ns, until_ns, last or PAGE_FRAMES)).fetchall():
+        yield from _decoded(rows)
+        since_ns = until_ns if last else rows[-1][1] + 1
+
+
+def behind_events(db: Connection, path_id: int, since_ns: int, until_ns: int) -> Iterator[Archived]:
+    """The frames that a path's alarm events have kept, each under its event's time."""
+    query = """SELECT id FROM events WHERE path_id = ? AND time_ns >= ? AND time_ns < ? AND payload NOT NULL
+        ORDER BY time_ns"""
+    for event in db.execute(query, (path_id, since_ns, until_ns)).fetchall():
+        rows = db.execute("SELECT payload, time_ns, 1 FROM events WHERE id = ? AND payload NOT NULL", event).fetchall()
+        yield from _decoded(rows)
+
+
+def _decoded(rows: Iterable[tuple[bytes, int, int]]) -> Iterator[Archived]:
+    for payload, time_ns, node_time in rows:
+        try:
+            yield Archived(decode(payload), time_ns, bool(node_time))
+        except FrameError as error:
+            log.warning("the stored frame of time_ns %d is damaged, and is left out: %s", time_ns, error)
