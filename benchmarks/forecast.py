@@ -1,0 +1,154 @@
+"""How good and how quick forecasts are, on simulated readings: `python -m benchmarks.forecast`.
+
+The readings are drawn, not estimated from waveforms. They have the kinds of error that a model's have.
+"""
+
+import argparse
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from piezowatch.assessment.forecast import DAY_NS, forecast
+
+START_NS = 1_800_000_000 * 10**9
+WARNING = [(20.0, 5.0), (10.0, 20.0)]
+
+# Each goes from 0 at the onset to 1 when the warning is due. Only the first three are among the curves that are fitted.
+LAWS = {
+    "linear": lambda u, rng: u,
+    "square root": lambda u, rng: u**0.5,
+    "accelerating": lambda u, rng: u ** rng.uniform(1.3, 2.2),
+    "exponential": lambda u, rng: np.expm1((k := rng.uniform(0.7, 2.5)) * np.minimum(u, 3)) / np.expm1(k),
+    "levelling off": lambda u, rng: np.expm1(-(k := rng.uniform(0.5, 1.5)) * u) / np.expm1(-k),
+    "uneven": lambda u, rng: _uneven(u, rng),
+}
+
+
+def _uneven(u, rng):
+    knots = np.linspace(0, 4, 21)
+    grown = np.append(0, np.cumsum(np.exp(0.35 * rng.standard_normal(20))))
+    return np.interp(u, knots, grown / grown[5])
+
+
+@dataclass
+class History:
+    days: np.ndarray
+    porosity_pct: np.ndarray
+    depth_mm: np.ndarray
+
+    @property
+    def due_day(self):
+        past = np.any([(self.porosity_pct >= p) & (self.depth_mm >= h) for p, h in WARNING], axis=0)
+        return self.days[past.argmax()] if past.any() else np.inf
+
+
+def decaying(law, rng, years_to_warning):
+    """Day by day. The decay sets in up to a year after commissioning; porosity may start high, or stay as it is."""
+    days = np.arange(0.0, 365 * (1 + 3 * years_to_warning))
+    grown = LAWS[law](np.maximum(days - rng.uniform(0, 365), 0) / (365 * years_to_warning), rng)
+    ends = [(20, rng.uniform(5, 20)), (rng.uniform(20, 45), 5), (rng.uniform(11, 20), 20)]
+    porosity, depth = ends[rng.choice(3, p=[0.6, 0.25, 0.15])]
+    first = rng.choice([0, rng.uniform(0, 0.7), 1 if porosity != 20 else 0])
+    other = grown ** rng.choice([1, rng.uniform(0.6, 1.5)])
+    return History(days, np.minimum(porosity * (first + (1 - first) * other), 70), depth * grown)
+
+
+def standing(rng, years):
+    days = np.arange(0.0, 365 * years)
+    return History(days, np.full_like(days, rng.uniform(4, 30)), np.full_like(days, rng.uniform(2, 25)))
+
+
+def sound(rng, years):
+    days = np.arange(0.0, 365 * years)
+    return History(days, 0 * days, 0 * days)
+
+
+def stopped(rng, years):
+    """Grew for a year or two, and has stood still since."""
+    growing_days = rng.uniform(365, 730)
+    days = np.arange(0.0, growing_days + 365 * years)
+    grown = np.minimum(days / growing_days, 1)
+    return History(days, rng.uniform(10, 18) * grown, rng.uniform(6, 18) * grown)
+
+
+def readings(history, rng, until_day, every_days=7.0, sensor=0):
+    """Rows as `forecast` takes them."""
+    days = np.arange(0, until_day, every_days)
+    porosity, depth = (np.interp(days, history.days, each) for each in (history.porosity_pct, history.depth_mm))
+    lasting, seasonal, fresh = np.sqrt(rng.dirichlet([4, 1.5, 3]))
+
+    def error():
+        season = np.sin(2 * np.pi * (days / 365.25 + rng.random())) * rng.rayleigh()
+        return lasting * rng.standard_normal() + seasonal * season + fresh * rng.standard_normal(days.size)
+
+    # Slight damage shows little more than the product of the two, and the estimate leans to a middling ratio.
+    loss = np.maximum(porosity * depth, 1e-6)
+    trade = 0.55 / (1 + (loss / rng.uniform(15, 45)) ** 1.3)
+    lean = np.log(2.0 * np.maximum(depth, 1e-3) / np.maximum(porosity, 1e-3)) / 2 * (trade / 0.6) ** 2
+    swing = np.exp(trade * error() + lean)
+    scale, claimed = rng.uniform(0.6, 1.3), rng.uniform(0.85, 1.3)
+    read, widths = [], []
+    for true, factor, sigma in ((porosity, swing, 1.0 * scale), (depth, 1 / swing, 0.85 * scale)):
+        sigma = sigma * np.minimum(0.25 + true / 8, 1)
+        read.append(np.maximum(true * factor + sigma * error(), 0.3))
+        widths.append(3.29 * claimed * np.hypot(sigma, trade * read[-1]))
+    seen = loss * np.exp(0.25 * error()) > rng.uniform(6, 25)
+    rows = np.column_stack([read[0], widths[0], read[1], widths[1]]) * seen[:, None]
+    false = ~seen & (rng.random(days.size) < rng.choice([0.01, 0.05, 0.15]))
+    rows[false] = rng.uniform([2, 5, 1, 3], [8, 12, 4, 8], (false.sum(), 4))
+    wild = seen & (rng.random(days.size) < 0.01)
+    rows[wild] *= rng.uniform(0.5, 1.8, (wild.sum(), 4))
+    table = np.column_stack([START_NS + days * DAY_NS, np.full(days.size, sensor), rows])
+    return table[rng.random(days.size) > 0.04]  # frames without a number
+
+
+def dates(law, rng, paths, years_to_warning, ahead_days, every_days):
+    """The share given a date, their median error, the coverage of their intervals, and the median width."""
+    said = []
+    for _ in range(paths):
+        history = decaying(law, rng, rng.uniform(*years_to_warning))
+        rows = readings(history, rng, history.due_day - ahead_days, every_days)
+        crossing = forecast(rows, {"warning": WARNING}).crossings[0]
+        if crossing.time_ns:
+            times = (crossing.time_ns_low, crossing.time_ns, crossing.time_ns_high or np.inf)
+            said.append([(each - START_NS) / DAY_NS - history.due_day for each in times])
+    low, mid, high = np.array(said).T
+    return len(said) / paths, np.median(abs(mid)), np.mean((low <= 0) & (high >= 0)), np.median(high - low)
+
+
+def falsely_growing(make, rng, paths, years, every_days):
+    histories = [make(rng, rng.uniform(*years)) for _ in range(paths)]
+    return np.mean([forecast(readings(each, rng, each.days[-1], every_days), {}).growing for each in histories])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--paths", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    rng, started, count = np.random.default_rng(options.seed), time.process_time(), 0
+    for title, years, ahead_days, every_days in (
+        ("1 to 2 years from onset to warning, weekly frames, 3 months ahead", (1, 2), 91, 7),
+        ("4 to 10 years, daily frames, 2 years ahead", (4, 10), 730, 1),
+    ):
+        print(f"{title}\n{'':16}dated  median error  coverage  median interval")
+        for law in LAWS:
+            dated, error, covered, width = dates(law, rng, options.paths, years, ahead_days, every_days)
+            print(f"  {law:14}{dated:5.0%} {error:11.0f} d {covered:9.0%} {width:14.0f} d")
+            count += options.paths
+    print("Growth shown where there is none: weekly, daily")
+    for name, make, years in (
+        ("sound", sound, (0.2, 5)),
+        ("standing, under a year", standing, (0.1, 1)),
+        ("standing, 1 to 5 years", standing, (1, 5)),
+        ("stopped 1 to 3 years ago", stopped, (1, 3)),
+    ):
+        shares = [falsely_growing(make, rng, options.paths, years, every_days) for every_days in (7, 1)]
+        print(f"  {name:26}{shares[0]:6.1%} {shares[1]:6.1%}")
+        count += 2 * options.paths
+    print(f"{(time.process_time() - started) / count * 1000:.1f} ms of CPU a path, with its simulation")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,202 @@
+"""How fast a path's decay grows, and when it will reach each limit. The same readings always give the same answer."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from piezowatch.assessment.growth import Curves, Floats, Series, fit
+
+DAY_NS = 86_400 * 10**9
+YEAR_NS = 365.25 * DAY_NS
+FEWEST_READINGS = 6
+SHORTEST_DAYS = 28
+HORIZON_YEARS = 30
+SLICES = 24
+DRAWS = 600
+BAND_POINTS = 13
+SHOWN_ODDS = 40  # on growth against none
+CHANGE_OF_PACE = 0.27  # the standard deviation of the pace's logarithm, one length of the record ahead
+FINEST = 0.2  # points or millimetres: no reading is taken to be surer than this
+Z_90 = 1.645
+
+Limits = Mapping[str, Sequence[tuple[float, float]]]
+"""For each name, pairs of porosity in % and depth in mm. A limit is reached when any of its pairs is."""
+
+
+class Reading(NamedTuple):
+    """A `sound` or `damaged` result. `sensor` changes with the sensor or the model: each has its own bias."""
+
+    time_ns: int
+    sensor: int
+    porosity_pct: float
+    porosity_width: float
+    depth_mm: float
+    depth_width: float
+
+
+class Span(msgspec.Struct, frozen=True, array_like=True):
+    """A 90 % interval around its median."""
+
+    low: float
+    mid: float
+    high: float
+
+
+class Point(msgspec.Struct, frozen=True, array_like=True):
+    time_ns: int
+    porosity_pct: Span
+    depth_mm: Span
+
+
+class Crossing(msgspec.Struct, frozen=True):
+    """Without `time_ns` there is no date. Without `time_ns_high` alone, the interval is open-ended."""
+
+    alarm: str
+    reached: bool = False
+    time_ns: int | None = None
+    time_ns_low: int | None = None
+    time_ns_high: int | None = None
+
+
+class Forecast(msgspec.Struct, frozen=True, kw_only=True):
+    """`until_ns` is the last reading's time, and `reason` says why no growth is shown."""
+
+    growing: bool = False
+    reason: str | None = None
+    until_ns: int | None = None
+    depth_mm_per_year: Span | None = None
+    porosity_pct_per_year: Span | None = None
+    crossings: tuple[Crossing, ...] = ()
+    band: tuple[Point, ...] = ()
+
+    @property
+    def next(self) -> Crossing | None:
+        ahead = [each for each in self.crossings if each.time_ns and not each.reached]
+        return min(ahead, key=lambda each: each.time_ns or 0, default=None)
+
+
+def forecast(readings: Sequence[Reading] | Floats, limits: Limits) -> Forecast:
+    """`readings` are those since the concrete was last repaired, oldest first."""
+    if not len(readings):
+        return _undated("no frame has given a number", None, limits)
+    until_ns = int(readings[-1][0])
+    table = _since_sound(np.asarray(readings, float))
+    if not len(table):
+        return _undated("no decay is measured", until_ns, limits)
+    years = (table[:, 0] - until_ns) / YEAR_NS
+    slices = _slices(years, table)
+    if len(table) < FEWEST_READINGS or -years[0] * 365.25 < SHORTEST_DAYS or len(slices) < 4:
+        return _undated("decay has been measured too briefly to tell", until_ns, limits, table)
+
+    rng = np.random.default_rng(0)
+    porosity, depth, loss = (fit(series, DRAWS, rng) for series in _series(slices))
+    if max(loss.odds, min(loss.odds + np.log(SHOWN_ODDS), max(porosity.odds, depth.odds))) < np.log(SHOWN_ODDS):
+        return _undated("the readings change no more than weather and noise explain", until_ns, limits, table)
+
+    future = _Future(porosity, depth, -years[0], rng.standard_normal(DRAWS))
+    crossings = tuple(_crossing(name, future.reach(pairs), until_ns, years[0]) for name, pairs in limits.items())
+    return Forecast(
+        growing=True,
+        until_ns=until_ns,
+        depth_mm_per_year=Span(*_spans(depth.rate())),
+        porosity_pct_per_year=Span(*_spans(porosity.rate())),
+        crossings=crossings,
+        band=future.band(until_ns, crossings),
+    )
+
+
+def _undated(reason: str, until_ns: int | None, limits: Limits, table: Floats | None = None) -> Forecast:
+    porosity, depth = (0, 0) if table is None else np.median(table[-FEWEST_READINGS:, [2, 4]], axis=0)
+    enough = table is not None and len(table) >= 3
+    crossings = [
+        Crossing(name, enough and any(porosity >= p and depth >= h for p, h in pairs)) for name, pairs in limits.items()
+    ]
+    return Forecast(reason=reason, until_ns=until_ns, crossings=tuple(crossings))
+
+
+def _since_sound(table: Floats) -> Floats:
+    """The `damaged` readings since they became the rule. A zero stands for anything too slight to tell."""
+    damaged = table[:, 4] > 0
+    lead = np.cumsum(np.where(damaged, 1.0, -2.0)[::-1])
+    # Going back, a long run of sound frames ends the search: what came before it has been repaired.
+    lapsed = np.flatnonzero(np.maximum.accumulate(np.maximum(lead, 0)) - lead >= 12)
+    lead = lead[: lapsed[0]] if lapsed.size else lead
+    first = len(table) - 1 - lead.argmax() if lead.max() > 0 else len(table)
+    kept: Floats = table[first:][damaged[first:]]
+    return kept
+
+
+def _slices(years: Floats, table: Floats) -> Floats:
+    """Rows of years, sensor, count and the four readings' columns. Wild readings are left out."""
+    edges = np.floor(SLICES * np.sqrt(np.minimum(years / min(years[0], -1e-9), 1 - 1e-9)))  # finer towards the present
+    starts = np.flatnonzero(np.append(True, (np.diff(edges) != 0) | (np.diff(table[:, 1]) != 0)))
+    values = table[:, [2, 4]]
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(values, ((3, 3), (0, 0)), "reflect"), 7, axis=0)
+    off = np.abs(values - np.sort(around)[..., 3])
+    usual = (off <= np.maximum(table[:, [3, 5]], 5 * np.median(off, axis=0)) + 3 * FINEST).all(axis=1)
+    sums = np.add.reduceat(np.column_stack([years, table[:, 1] != table[-1, 1], table[:, 1:]]) * usual[:, None], starts)
+    counts = np.add.reduceat(usual, starts, dtype=float)
+    means = sums[counts > 0] / counts[counts > 0, None]
+    sensor = means[:, 1] * (1 + np.cumsum(np.append(0, ~np.isclose(np.diff(means[:, 2]), 0))))
+    return np.column_stack([means[:, 0], sensor, counts[counts > 0], means[:, 3:]])
+
+
+def _series(slices: Floats) -> list[Series]:
+    """Porosity, depth and the root of their product, which holds where slight damage leaves the two to trade off."""
+    years, sensor, count, porosity, porosity_width, depth, depth_width = slices.T
+    porosity_sigma, depth_sigma = (np.maximum(width / (2 * Z_90), FINEST) for width in (porosity_width, depth_width))
+    loss = np.sqrt(porosity * depth)
+    share = np.minimum(porosity_sigma / np.maximum(porosity, FINEST), depth_sigma / depth)
+    quantities = (porosity, porosity_sigma), (depth, depth_sigma), (loss, np.maximum(0.8 * share * loss, FINEST))
+    return [Series(years, value, sigma, count, sensor) for value, sigma in quantities]
+
+
+class _Future(NamedTuple):
+    """The fitted curves, each run on at a pace of its own: the further ahead, the less the record says of it."""
+
+    porosity: Curves
+    depth: Curves
+    record_years: float
+    luck: Floats
+
+    def _paced(self, years: Floats, luck: Floats) -> Floats:
+        ahead = np.clip(years / self.record_years, 0, 1e6)
+        return years * np.exp(luck * CHANGE_OF_PACE * np.sqrt(np.log2(1 + ahead)))
+
+    def reach(self, pairs: Sequence[tuple[float, float]]) -> Floats:
+        # No porosity is asked of decay that only has to be as deep as the reinforcement.
+        each = [np.maximum(self.porosity.reach(p or -np.inf), self.depth.reach(h or -np.inf)) for p, h in pairs]
+        return self._paced(np.min(each, axis=0), self.luck)
+
+    def band(self, until_ns: int, crossings: Sequence[Crossing]) -> tuple[Point, ...]:
+        """As far ahead as the record is long, or up to three times that to take in a date."""
+        dates = [(each.time_ns - until_ns) / YEAR_NS for each in crossings if each.time_ns and not each.reached]
+        end = np.clip(1.2 * min(dates, default=0), self.record_years, 3 * self.record_years)
+        years = np.linspace(0, min(end, HORIZON_YEARS), BAND_POINTS)
+        paced = self._paced(years, -self.luck[:, None])
+        porosity, depth = _spans(np.clip(self.porosity.at(paced), 0, 100)), _spans(self.depth.at(paced).clip(0))
+        times = (until_ns + round(each * YEAR_NS) for each in years)
+        spans = (itertools.starmap(Span, zip(*each, strict=True)) for each in (porosity, depth))
+        return tuple(map(Point, times, *spans))
+
+
+def _ranked(draws: Floats) -> Floats:
+    """The 5th, 50th and 95th percentiles. Picking them, unlike interpolating, copes with infinities."""
+    return np.sort(draws, axis=0)[[DRAWS // 20, DRAWS // 2, DRAWS - 1 - DRAWS // 20]]
+
+
+def _spans(draws: Floats) -> list[float]:
+    spans: list[float] = _ranked(draws).round(3).tolist()
+    return spans
+
+
+def _crossing(name: str, years: Floats, until_ns: int, first_years: float) -> Crossing:
+    low, mid, high = _ranked(years)
+    if not first_years <= mid <= HORIZON_YEARS:
+        return Crossing(name, reached=bool(mid <= 0))
+    times = [until_ns + round(max(each, 2 * first_years) * 365.25) * DAY_NS for each in (mid, low)]
+    last_ns = until_ns + round(high * 365.25) * DAY_NS if high <= HORIZON_YEARS else None
+    return Crossing(name, bool(mid <= 0), times[0], times[1], last_ns)

@@ -1,0 +1,133 @@
+"""The growth curves that one quantity's readings allow.
+
+A curve stands at `start` until its onset, and then rises as a power of the time since: below 1 where ingress limits
+the decay, above 1 where it feeds on itself. Onset and power are tried on a grid. Given them, a curve is linear in its
+start and rise, so that generalised least squares gives those and the weight of the evidence in closed form.
+
+Times are in years, and 0 is the last reading.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+POWERS = {0.5: 2.0, 0.7: 1.0, 1.0: 4.0, 1.3: 1.5, 1.6: 1.5, 2.0: 1.5, 3.0: 0.7}  # each with its prior weight
+ONSETS = np.geomspace(0.2, 5, 48)  # how long ago, in lengths of the record
+START_SHARES = np.array([0.03, 0.35])  # of the present level: decay that began from nothing, or on earlier damage
+
+# A reading's error, in shares of the standard deviation that its interval states. Only the last one averages out.
+LASTING, SEASONAL, DRIFTING, FRESH = 0.75, 0.36, 0.17, 0.5
+DRIFT_YEARS = 0.25
+NEW_SENSOR = 10.0  # an earlier sensor's readings tell how fast the damage grew, and not where it stands
+
+# How far the past may have strayed from the present law, in shares of the readings' range, with prior weights.
+STRAYS = {0.03: 1.0, 0.3: 0.1, 3.0: 0.003}
+
+
+@dataclass(frozen=True)
+class Series:
+    """Slices of a record, oldest first. `sigma` is one reading's; `sensor` is 0 for the present one."""
+
+    years: Floats
+    value: Floats
+    sigma: Floats
+    count: Floats
+    sensor: Floats
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Equally likely curves, one a row. `odds` is the logarithm of the odds on growth against none."""
+
+    start: Floats
+    rise: Floats
+    age: Floats
+    power: Floats
+    odds: float
+
+    def at(self, years: Floats) -> Floats:
+        """`years` has a row for each curve, or one for all."""
+        since = np.maximum(1 + years / self.age[:, None], 0)
+        return self.start[:, None] + self.rise[:, None] * since ** self.power[:, None]
+
+    def rate(self) -> Floats:
+        """The present growth in a year."""
+        return self.rise * self.power / self.age
+
+    def reach(self, level: float) -> Floats:
+        """When each curve comes to the level: minus infinity if it began there, and infinity if it never does."""
+        share = np.maximum(level - self.start, 0) / np.maximum(self.rise, 1e-9)
+        years = np.where(self.rise > 0, self.age * (share ** (1 / self.power) - 1), np.inf)
+        return np.where(self.start >= level, -np.inf, years)
+
+
+def fit(series: Series, draws: int, rng: np.random.Generator) -> Curves:
+    length = -series.years[0]
+    # The last shape stands still.
+    age = np.append(np.repeat(length * ONSETS, len(POWERS)), 1.0)
+    power = np.append(np.tile(list(POWERS), len(ONSETS)), 1.0)
+    shapes = np.maximum(1 + series.years / age[:, None], 0) ** power[:, None]
+    shapes[-1] = 0
+    prior = np.append(np.tile(list(POWERS.values()), len(ONSETS)) / (sum(POWERS.values()) * len(ONSETS)), 0.5)
+
+    # Axes from here on: how far the past strays, the share of the start, the shape.
+    lower = np.linalg.cholesky(_covariances(series))
+    whiten = np.linalg.inv(lower)
+    level = max(series.value.max(), series.sigma[-1])
+    y, one = (whiten @ series.value)[:, None, :], whiten.sum(axis=2)[:, None, :]
+    shape = shapes @ whiten.transpose(0, 2, 1)
+    start_precision = (level * START_SHARES[:, None]) ** -2 * np.ones(len(age))
+    start_precision[:, -1] = level**-2
+    ss, sr, rr = _dot(one, one) + start_precision, _dot(one, shape), _dot(shape, shape) + level**-2
+    sy, ry = _dot(one, y), _dot(shape, y)
+    determinant = ss * rr - sr**2
+    start, rise = (rr * sy - sr * ry) / determinant, (ss * ry - sr * sy) / determinant
+    spread = np.log(np.diagonal(lower, axis1=1, axis2=2)).sum(axis=1) - np.log(list(STRAYS.values()))
+    evidence = (start * sy + rise * ry - _dot(y, y) + np.log(start_precision / determinant)) / 2
+    evidence += np.log(prior) - spread[:, None, None]
+
+    weight = np.exp(evidence - evidence.max()).ravel()
+    tries = 4 * draws
+    picked = np.unravel_index(rng.choice(weight.size, tries, p=weight / weight.sum()), evidence.shape)
+    still = picked[2] == len(age) - 1
+    ss, sr, determinant = (np.broadcast_to(each, evidence.shape)[picked] for each in (ss, sr, determinant))
+    rise_off = rng.standard_normal(tries) * np.sqrt(ss / determinant)
+    starts = start[picked] - rise_off * sr / ss + rng.standard_normal(tries) / np.sqrt(ss)
+    rises = np.where(still, 0, rise[picked] + rise_off)
+    # Concrete neither heals nor starts from less than no damage. Readings that fall leave only such curves, levelled.
+    possible = (rises >= 0) & (starts > -START_SHARES[0] * 2 * level)
+    kept = np.resize(np.flatnonzero(possible) if possible.mean() > 0.05 else np.arange(tries), draws)
+    starts, rises = (starts + np.minimum(rises, 0))[kept], np.maximum(rises, 0)[kept]
+    rising = np.logaddexp.reduce(np.where(rise > 0, evidence, -np.inf)[..., :-1], axis=None)
+    odds = float(rising - np.logaddexp.reduce(evidence[..., -1], axis=None))
+    return Curves(starts, rises, age[picked[2]][kept], power[picked[2]][kept], odds)
+
+
+def _dot(a: Floats, b: Floats) -> Floats:
+    dotted: Floats = (a * b).sum(axis=2)[:, None, :]
+    return dotted
+
+
+def _covariances(series: Series) -> Floats:
+    """Of the slices' errors, for each of `STRAYS`."""
+    years, sigma = series.years, series.sigma
+    apart = np.abs(years[:, None] - years)
+    same_sensor = series.sensor[:, None] == series.sensor
+    # Seasons repeat, though no two years are alike.
+    seasons = (0.85 * np.cos(2 * np.pi * apart) + 0.15 * np.cos(4 * np.pi * apart)) * np.exp(-apart / 10)
+    weather = SEASONAL**2 * seasons + DRIFTING**2 * np.exp(-apart / DRIFT_YEARS)
+    # A stated interval follows its own reading's error. A bias shaped exactly like it would drag the fit towards zero.
+    usual = np.median(sigma[-len(sigma) // 3 :])
+    doubt = np.sqrt(np.maximum(sigma**2 - usual**2, 0))
+    bias = LASTING**2 * (usual**2 + np.outer(doubt, doubt) * np.exp(apart / years[0]))
+    sigma = np.maximum(sigma, usual)
+    errors = same_sensor * (bias + np.outer(sigma, sigma) * (weather + np.diag(FRESH**2 / series.count)))
+    errors += (NEW_SENSOR * sigma.max()) ** 2 * same_sensor * (series.sensor > 0)
+    # Going back from the present, the rate takes a random walk.
+    ago = years / years[0]
+    near, far = np.minimum.outer(ago, ago), np.maximum.outer(ago, ago)
+    walk = near**2 * (3 * far - near) / 2 * np.ptp(series.value) ** 2
+    return errors + np.square(list(STRAYS))[:, None, None] * walk

@@ -1,0 +1,127 @@
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks import forecast as simulated
+from benchmarks.forecast import START_NS
+from piezowatch.assessment.forecast import DAY_NS, Forecast, Reading, forecast
+
+LIMITS = {"warning": [(20, 5), (10, 20)], "critical": [(40, 15), (20, 30)], "reinforcement": [(0, 25)]}
+
+
+def record(porosity, depth, weeks=104, sensor=lambda year: 0):
+    """Weekly readings of two functions of the year, with noise of 0.4 and intervals of 3."""
+    rng = np.random.default_rng(1)
+    rows = []
+    for week in range(weeks + 1):
+        year = week * 7 / 365.25
+        p, h = ((each(year) + rng.normal(0, 0.4)) * bool(depth(year)) for each in (porosity, depth))
+        rows.append(Reading(START_NS + week * 7 * DAY_NS, sensor(year), p, 3.0 * bool(h), h, 3.0 * bool(h)))
+    return rows
+
+
+def years(crossing):
+    times = crossing.time_ns_low, crossing.time_ns, crossing.time_ns_high or np.inf
+    return [(each - START_NS) / DAY_NS / 365.25 for each in times]
+
+
+def test_steady_decay_gets_its_rate_and_each_limit_its_date():
+    said = forecast(record(lambda y: 6 + 5 * y, lambda y: 3 + 4 * y), LIMITS)
+    assert said.depth_mm_per_year.low < 4 < said.depth_mm_per_year.high
+    assert said.porosity_pct_per_year.mid == pytest.approx(5, rel=0.15)
+    for crossing, due in zip(said.crossings, (2.8, 6.75, 5.5), strict=True):
+        low, mid, high = years(crossing)
+        assert low < due < high and mid == pytest.approx(due, rel=0.15) and not crossing.reached
+    assert said.next.alarm == "warning"
+    assert said.band[0].time_ns == said.until_ns and said.band[0].depth_mm.mid == pytest.approx(11, abs=0.7)
+    widths = [point.depth_mm.high - point.depth_mm.low for point in said.band]
+    assert widths[-1] > 2 * widths[0]
+
+
+def test_a_layer_that_only_deepens_is_dated_by_the_pair_that_it_can_reach():
+    warning, critical, _ = forecast(record(lambda y: 14, lambda y: 4 + 6 * y), LIMITS).crossings
+    assert years(warning)[1] == pytest.approx(16 / 6, abs=0.25)
+    assert critical.time_ns is None and not critical.reached
+
+
+def test_a_limit_that_was_passed_has_the_date_of_that():
+    said = forecast(record(lambda y: 10 + 10 * y, lambda y: 4 + 4 * y), LIMITS)
+    assert said.crossings[0].reached and years(said.crossings[0])[1] == pytest.approx(1, abs=0.1)
+    assert said.next.alarm == "critical"
+
+
+@pytest.mark.parametrize(
+    ("readings", "reason"),
+    [
+        ([], "no frame"),
+        (record(lambda y: 0, lambda y: 0), "no decay"),
+        (record(lambda y: 10 + 100 * y, lambda y: 3 + 50 * y, weeks=3), "too briefly"),
+        (record(lambda y: 15, lambda y: 8), "weather and noise"),
+        (
+            record(lambda y: 15 + 0.5 * np.sin(6.28 * y - 1.5), lambda y: 8 + 0.5 * np.sin(6.28 * y - 1.5), 26),
+            "weather",
+        ),
+        (record(lambda y: 18 - 4 * y, lambda y: 15 - 4 * y), "weather and noise"),
+        (record(lambda y: 5 + 10 * min(y, 1), lambda y: 2 + 8 * min(y, 1), weeks=156), "weather and noise"),
+        (record(lambda y: 10 + 10 * y, lambda y: (4 + 4 * y) * (y < 1.7)), "no decay"),
+    ],
+    ids=["nothing", "sound", "a month", "standing", "half a season", "falling", "stopped", "repaired"],
+)
+def test_no_growth_gives_no_date(readings, reason):
+    said = forecast(readings, LIMITS)
+    assert reason in said.reason and not said.growing and said.depth_mm_per_year is None
+    assert [(each.time_ns, each.time_ns_low, each.time_ns_high) for each in said.crossings] == [(None,) * 3] * 3
+
+
+def test_standing_damage_past_a_limit_has_reached_it():
+    assert [each.reached for each in forecast(record(lambda y: 25, lambda y: 8), LIMITS).crossings] == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_the_step_at_a_new_sensor_is_no_growth():
+    stepped = (lambda y: 12 + 3 * (y > 1.8)), (lambda y: 8 + 3 * (y > 1.8))
+    assert forecast(record(*stepped), LIMITS).growing
+    assert not forecast(record(*stepped, sensor=lambda y: 7 + (y > 1.8)), LIMITS).growing
+
+
+def test_a_new_sensor_keeps_the_rate_and_sets_the_level():
+    swapped = record(lambda y: 8 + 5 * y - 3 * (y > 1.9), lambda y: 3 + 4 * y, sensor=lambda y: y > 1.9)
+    said = forecast(swapped, LIMITS)
+    assert said.porosity_pct_per_year.mid == pytest.approx(5, rel=0.2)
+    assert years(said.crossings[0])[1] == pytest.approx(3, abs=0.3)
+
+
+def test_a_wild_last_reading_moves_nothing():
+    readings = record(lambda y: 6 + 5 * y, lambda y: 3 + 4 * y)
+    wild = [*readings[:-1], readings[-1]._replace(porosity_pct=55, depth_mm=35)]
+    assert years(forecast(wild, LIMITS).next)[1] == pytest.approx(years(forecast(readings, LIMITS).next)[1], abs=0.1)
+
+
+def test_intervals_hold_the_truth_over_many_laws_and_still_paths_get_no_date():
+    rng = np.random.default_rng(7)
+    dated, _, covered, _ = np.mean([simulated.dates(law, rng, 25, (1, 2), 91, 7) for law in simulated.LAWS], axis=0)
+    assert dated > 0.85 and 0.8 < covered < 0.97
+    assert simulated.falsely_growing(simulated.sound, rng, 100, (0.2, 3), 7) == 0
+    assert simulated.falsely_growing(simulated.standing, rng, 100, (0.1, 3), 7) <= 0.02
+
+
+amounts = st.sampled_from([0.0, 1e-6]) | st.floats(0, 70)
+steps = st.tuples(st.sampled_from([0, 1, DAY_NS, 30 * DAY_NS, 400 * DAY_NS]), st.integers(0, 2), *[amounts] * 4)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(steps, max_size=40), st.booleans())
+@pytest.mark.filterwarnings("error")
+def test_any_readings_give_an_ordered_answer_that_can_be_stored(rows, rising):
+    table = np.array(rows, float).reshape(-1, 6)
+    table[:, 0] = START_NS + np.cumsum(table[:, 0])
+    if rising:
+        table[:, [1, 2, 4]] = np.sort(table[:, [1, 2, 4]], axis=0)
+    said = forecast(table, LIMITS)
+    assert msgspec.json.decode(msgspec.json.encode(said), type=Forecast) == said == forecast(table, LIMITS)
+    assert all(years(each) == sorted(years(each)) for each in said.crossings if each.time_ns)
