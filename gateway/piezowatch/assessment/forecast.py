@@ -8,8 +8,9 @@ import msgspec
 import numpy as np
 
 from piezowatch.assessment.growth import Curves, Floats, Series, fit
+from piezowatch.assessment.result import Result
+from piezowatch.clock import DAY_NS
 
-DAY_NS = 86_400 * 10**9
 YEAR_NS = 365.25 * DAY_NS
 FEWEST_READINGS = 6
 SHORTEST_DAYS = 28
@@ -35,6 +36,12 @@ class Reading(NamedTuple):
     porosity_width: float
     depth_mm: float
     depth_width: float
+
+    @classmethod
+    def of(cls, result: Result, time_ns: int) -> "Reading":
+        porosity_width = (result.porosity_pct_high or 0) - (result.porosity_pct_low or 0)
+        depth_width = (result.depth_mm_high or 0) - (result.depth_mm_low or 0)
+        return cls(time_ns, 0, result.porosity_pct or 0, porosity_width, result.depth_mm or 0, depth_width)
 
 
 class Span(msgspec.Struct, frozen=True, array_like=True):
@@ -76,6 +83,12 @@ class Forecast(msgspec.Struct, frozen=True, kw_only=True):
     def next(self) -> Crossing | None:
         ahead = [each for each in self.crossings if each.time_ns and not each.reached]
         return min(ahead, key=lambda each: each.time_ns or 0, default=None)
+
+    def rates(self) -> dict[str, float | None]:
+        """Flat, with `_low` and `_high` for the intervals as in a result."""
+        spans = {"depth_mm_per_year": self.depth_mm_per_year, "porosity_pct_per_year": self.porosity_pct_per_year}
+        ends = {"": "mid", "_low": "low", "_high": "high"}
+        return {name + end: span and getattr(span, part) for name, span in spans.items() for end, part in ends.items()}
 
 
 def forecast(readings: Sequence[Reading] | Floats, limits: Limits) -> Forecast:

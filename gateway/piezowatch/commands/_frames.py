@@ -1,0 +1,31 @@
+"""Files of a node's frames, for the commands that follow paths through time."""
+
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from piezowatch.clock import believed
+from piezowatch.errors import InputError
+from piezowatch.protocol.frame import Frame
+from piezowatch.recordings.files import holds_frames, read_frames
+from piezowatch.store import results
+
+Dated = tuple[Frame, int | None]
+
+
+def frames_of(file: Path) -> Iterator[Frame]:
+    if not holds_frames(file):
+        raise InputError(f"{file}: this reads frames (.json, .jsonl, .jsonl.gz); `estimate` reads other recordings")
+    return read_frames(file)
+
+
+def distinct(files: Iterable[Path]) -> Iterator[Dated]:
+    """Each frame once, with its time if that can be believed."""
+    seen, now_ns = set(), time.time_ns()
+    for file in files:
+        for frame in frames_of(file):
+            identity = hash((frame.node, frame.path, frame.boot, frame.seq, results.digest(frame)))
+            if identity not in seen:
+                seen.add(identity)
+                # A file has no time of receipt to hold its times against.
+                yield frame, believed(frame.time_ns, now_ns, synchronised=False)

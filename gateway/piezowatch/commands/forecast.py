@@ -1,0 +1,126 @@
+"""`piezowatch forecast`: how fast each path decays, and when it will reach its alarms."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import click
+import msgspec
+from click.core import ParameterSource
+
+from piezowatch.alarms.machine import PathKey
+from piezowatch.alarms.rules import rules_of
+from piezowatch.assessment.assess import assess
+from piezowatch.assessment.baseline import baselines_of
+from piezowatch.assessment.bundle import load_bundle
+from piezowatch.assessment.forecast import Forecast, Reading, forecast
+from piezowatch.commands._arguments import LATEST_NS, places_option, until_option
+from piezowatch.commands._frames import distinct, frames_of
+from piezowatch.commands._options import config_option, json_option
+from piezowatch.commands._recordings import Within
+from piezowatch.errors import InputError
+from piezowatch.settings import load_settings
+from piezowatch.site.places import paths_at
+from piezowatch.store import database
+from piezowatch.views import wording
+from piezowatch.views.forecast import TITLES, limits_of, of_path, rate, when
+from piezowatch.views.models import Models
+
+BATCH = 256
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--model", help="For FILES: a built-in bundle, or a bundle's folder.  [default: deck]")
+@click.option("--baseline", type=click.Path(path_type=Path), help="For FILES: frames of the sound concrete.")
+@click.option("--cover", type=Within(0.1, 300), metavar="MM", help="For FILES: the depth of the reinforcement.")
+@places_option
+@until_option
+@config_option
+@json_option
+@click.pass_context
+def command(
+    ctx: click.Context,
+    files: tuple[Path, ...],
+    model: str | None,
+    baseline: Path | None,
+    cover: float | None,
+    places: tuple[str, ...],
+    until: int,
+    config: Path,
+    as_json: bool,
+) -> None:
+    """Show how fast each path decays, and when it will reach each damage alarm and the reinforcement.
+
+    The readings are the site's, or come from FILES of frames. Intervals are 90 %. No growth shown means no date.
+    """
+    if files and ctx.get_parameter_source("config") is ParameterSource.COMMANDLINE:
+        raise InputError("a forecast is of the site's store or of FILES: leave out one of FILES and --config")
+    if files:
+        forecasts = _of_files(files, model or "deck", baseline, cover, places, until)
+    elif model or baseline or cover:
+        raise InputError("a site has its own models, baselines and cover: --model, --baseline and --cover need FILES")
+    else:
+        settings = load_settings(config)
+        with database.browsing(settings.state_dir) as db:
+            models = Models(settings, db)
+            forecasts = {key: of_path(db, key, models.rules(*key), until) for key in paths_at(db, places)}
+    if as_json:
+        click.echo(msgspec.json.Encoder().encode_lines(_rows(forecasts)), nl=False)
+    else:
+        click.echo("\n".join(_lines(forecasts)))
+
+
+def _of_files(
+    files: tuple[Path, ...],
+    model: str,
+    baseline: Path | None,
+    cover_mm: float | None,
+    places: tuple[str, ...],
+    until: int,
+) -> dict[PathKey, Forecast]:
+    bundle = load_bundle(model)
+    baselines = baselines_of(frames_of(baseline)) if baseline else {}
+    dated = (
+        (frame, time_ns)
+        for frame, time_ns in distinct(files)
+        if (time_ns or 0) < until and (not places or frame.node in places or f"{frame.node}/{frame.path}" in places)
+    )
+    readings: dict[PathKey, list[Reading]] = defaultdict(list)
+    timed = set()
+    while batch := list(islice(dated, BATCH)):
+        for result, (_, time_ns) in zip(assess(bundle, [frame for frame, _ in batch], baselines), batch, strict=True):
+            path = readings[result.node, result.path]
+            if time_ns:
+                timed.add((result.node, result.path))
+                path += [Reading.of(result, time_ns)] if result.depth_mm is not None else []
+    if not timed:
+        chosen = " of those chosen" if places or until != LATEST_NS else ""
+        raise InputError(f"{files[0]}: no frame{chosen} has a believable `time_ns`, which a forecast needs")
+    limits = limits_of(rules_of(bundle.manifest, {"cover_mm": cover_mm}))
+    return {key: forecast(sorted(readings[key]), limits) for key in sorted(readings)}
+
+
+def _rows(forecasts: dict[PathKey, Forecast]) -> Iterator[dict[str, object]]:
+    for (node, path), said in forecasts.items():
+        shared = {"growing": said.growing, "reason": said.reason, "until_ns": said.until_ns, **said.rates()}
+        for crossing in said.crossings:
+            yield {"node": node, "path": path, **msgspec.structs.asdict(crossing), **shared}
+
+
+def _lines(forecasts: dict[PathKey, Forecast]) -> Iterator[str]:
+    """Growing paths first, by their next date. The others are gathered by their reason."""
+    growing = [(key, said) for key, said in forecasts.items() if said.growing]
+    for key, said in sorted(growing, key=lambda each: (each[1].next and each[1].next.time_ns) or 0):
+        yield f"{'/'.join(key)}, from readings up to {wording.day(said.until_ns or 0)}"
+        yield f"  {'Rate':15}{rate(said)}"
+        yield from (f"  {TITLES[crossing.alarm]:15}{when(crossing)}" for crossing in said.crossings)
+    others = defaultdict(list)
+    for key, said in forecasts.items():
+        if not said.growing:
+            past = ", ".join(TITLES[crossing.alarm].lower() for crossing in said.crossings if crossing.reached)
+            others[said.reason].append("/".join(key) + (f" (reached: {past})" if past else ""))
+    for reason, names in others.items():
+        yield f"No date, since {reason}: {', '.join(names)}"
+    yield f"Paths: {len(forecasts):,}. Growing: {len(growing):,}. Intervals are 90 %."

@@ -1,0 +1,81 @@
+"""Forecasts from a store. Its results are written directly, so that they do not depend on a model."""
+
+import numpy as np
+import pytest
+
+from piezowatch.alarms.rules import Rules
+from piezowatch.assessment.forecast import Crossing
+from piezowatch.assessment.thresholds import Threshold
+from piezowatch.store import forecasts, history
+from piezowatch.views.forecast import headline, of_path, rate, when
+from tests.harness.readings import YEAR, add_readings
+from tests.harness.sites import DAY, HOUR, Site
+
+KEY = ("pier", "a")
+RULES = Rules(warning=(Threshold(20, 5),), critical=(Threshold(40, 15),), cover_mm=25)
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path, days=0)
+
+
+def work(site, time_ns, what):
+    change = history.Change(time_ns=time_ns, kind="baseline", node="pier", path="a", after=f"{what}, from 3 frames")
+    history.add_change(site.db, change)
+
+
+def test_a_long_record_is_sampled_and_gives_the_dates_of_its_law(site):
+    start_ns = add_readings(site, "pier", 2, lambda y: (6 + 5 * y, 3 + 4 * y), every=HOUR)
+    readings = forecasts.readings(site.db, KEY, 2**63 - 1)
+    assert len(readings) == forecasts.MOST_READINGS and readings[0].time_ns < start_ns + 4 * DAY
+    said = of_path(site.db, KEY, RULES)
+    assert said.until_ns == site.last("pier")["time_ns"]
+    due = {each.alarm: (each.time_ns - start_ns) / YEAR for each in said.crossings}
+    assert due == pytest.approx({"damage_warning": 2.8, "damage_critical": 6.8, "reinforcement": 5.5}, rel=0.15)
+    assert headline(said) == f"Warning {when(said.crossings[0])}"
+    assert rate(said).count("a year") == 2
+
+
+def test_a_past_forecast_is_the_same_whatever_came_after(site):
+    add_readings(site, "pier", 2, lambda y: (6 + 5 * y, 3 + 4 * y))
+    then_ns = site.time_ns + 1
+    then = of_path(site.db, KEY, RULES, then_ns)
+    site.time_ns += YEAR
+    add_readings(site, "pier", 0.9, lambda y: (0, 0))
+    work(site, then_ns + DAY, "concrete repaired")
+    assert then.growing and of_path(site.db, KEY, RULES, then_ns) == then
+    assert headline(of_path(site.db, KEY, RULES)) == "No growth shown"
+
+
+def test_nothing_from_before_a_repair_counts(site):
+    add_readings(site, "pier", 2, lambda y: (6 + 5 * y, 3 + 4 * y))
+    work(site, site.time_ns + 1, "concrete repaired")
+    assert of_path(site.db, KEY, RULES).reason == "no frame has given a number"
+
+
+@pytest.mark.parametrize("cause", ["sensor", "model", None])
+def test_a_step_at_a_new_sensor_or_model_is_no_growth(site, cause):
+    add_readings(site, "pier", 2, lambda y: (12, 8))
+    if cause == "sensor":
+        work(site, site.time_ns + 1, "sensor replaced")
+    site.time_ns += 61 * DAY
+    add_readings(site, "pier", 0.16, lambda y: (15 + y, 11 + y), model="other" if cause == "model" else "m")
+    assert of_path(site.db, KEY, RULES).growing == (cause is None)
+
+
+def test_frames_without_a_number_are_passed_over(site):
+    start_ns = add_readings(
+        site, "pier", 2, lambda y: (6 + 5 * y, 3 + 4 * y) if y < 1.5 and np.sin(99 * y) < 0.5 else None
+    )
+    said = of_path(site.db, KEY, RULES)
+    assert (said.until_ns - start_ns) / YEAR == pytest.approx(1.5, abs=0.03)
+    assert (said.next.time_ns - start_ns) / YEAR == pytest.approx(2.8, abs=0.4)
+
+
+def test_dates_in_words():
+    march, november, later = (round(seconds * 1e9) for seconds in (1.868e9, 1.858e9, 1.895e9))
+    assert when(Crossing("x", False, march, november, later)) == "about Mar 2029 (Nov 2028 to Jan 2030)"
+    assert when(Crossing("x", False, march, november)) == "about Mar 2029 (Nov 2028 or later)"
+    assert when(Crossing("x", True, march, march, march)) == "reached about Mar 2029"
+    assert (when(Crossing("x", True)), when(Crossing("x"))) == ("reached", "no date")
