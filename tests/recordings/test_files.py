@@ -35,7 +35,7 @@ def test_files_as_people_save_them(tmp_path, name, content, count):
     ("name", "content", "message"),
     [
         ("f.jsonl", LINE + b"\n\n" + LINE[:50], "line 3: not a frame"),
-        ("f.json", b"[" + LINE + b",{}]", "frame 2: Object missing required field"),
+        ("f.json", b"[" + LINE + b",{}]", "frame 2: `v` is missing"),
         ("f.json", b"[" * 50_000, "recursion"),
         ("f.jsonl", b"\n", "no frames"),
         ("f.jsonl.gz", LINE, "Not a gzipped file"),

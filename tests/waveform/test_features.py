@@ -51,6 +51,31 @@ def test_the_offset_of_a_record_without_pretrigger_or_gate_is_its_first_level():
     assert measure(frame, SignalNeeds()).peak_v == pytest.approx(1, rel=0.005)
 
 
+def filtered(signal, seed):
+    """As a recorder far faster than its receiver saves it: 5 MHz, no pretrigger, and 1 mV of smooth noise."""
+    time, window = np.arange(12_000) / 5e6, np.hanning(41)
+    noise = np.convolve(np.random.default_rng(seed).normal(0, 1e-3, time.size + 40), window, "valid")
+    samples = signal(time) + noise / np.linalg.norm(window)
+    return replace(frame_of(rate=5e6, pretrigger=0), samples=samples, volts_per_count=1.0, adc_bits=None)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("settling", [0, 0.03])
+def test_filtered_noise_is_measured_and_a_settling_filter_is_no_onset(seed, settling):
+    def ringing(time):
+        return (time > 1e-3) * np.sin(2 * np.pi * 180e3 * (time - 1e-3)) * np.exp((1e-3 - time) / 6e-4)
+
+    features = measure(filtered(lambda t: ringing(t) + settling * np.exp(-t / 2e-5), seed), SignalNeeds())
+    assert features.fault is None
+    assert features.noise_v == pytest.approx(1e-3, rel=0.25)
+    assert features.onset_s == pytest.approx(1e-3, abs=3e-7)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_filtered_noise_alone_is_no_arrival(seed):
+    assert measure(filtered(np.zeros_like, seed), SignalNeeds()).fault.startswith("no arrival")
+
+
 CONDITIONS = list(itertools.product((1e6, 2e6), (0, 10, 30, 100), (0, 2e3, 10e3), (0, 2, -8)))
 
 
@@ -88,6 +113,7 @@ def test_an_unplugged_sensor_has_no_arrival_in_all_field_conditions():
         (replace(frame_of(), samples=np.zeros(0, np.int16)), "too short"),
         (replace(frame_of(), pretrigger_samples=1e9), "too short"),
         (replace(frame_of(), pretrigger_samples=-100), "too short: the record starts after the gate"),
+        (replace(frame_of(), unreadable=("pretrigger_samples",)), "no time zero"),
         (frame_of(rate=4e5), "sampled too slowly"),
         (frame_of(noise=70), "too noisy"),
         (replace(frame_of(), samples=np.full(1040, np.nan)), "not a number"),

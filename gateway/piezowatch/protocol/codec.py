@@ -1,9 +1,11 @@
 """A frame as it travels: one map, as JSON or as MessagePack.
 
 A payload that breaks a rule here is refused. One that is well formed but holds a poor signal is a frame like any
-other, and a clock or thermometer that talks nonsense costs only its own value.
+other, and an optional value that is nonsense costs only itself. A frame that keeps every rule is decoded in one call;
+only one that does not is read again, key by key.
 """
 
+import re
 import struct
 from typing import Annotated, Any, Literal
 
@@ -50,6 +52,23 @@ class _Message(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     samples: list[int] | bytes
 
 
+class _Salvaged(_Message, kw_only=True, gc=False):
+    unreadable: tuple[str, ...]
+    fractional: NDArray[np.float64] | None = None  # in place of `samples`
+
+
+_KEYS = {field.name: field for field in msgspec.structs.fields(_Message)}
+_TYPES = {name: field.type for name, field in _KEYS.items()} | {"samples": list[float] | bytes}
+_DISPENSABLE = {name for name, field in _KEYS.items() if not field.required} - {"path"}  # another path is no stand-in
+_UNREADABLE = "unreadable"
+
+# What firmware prints for a number that it does not have: `nan`, `-inf`, `ovf`, `1.#QNAN`, or nothing at all.
+_STRING = rb'"(?:[^"\\]|\\.)*+"?'
+_JSON_VALUE = rb"(?:-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:e[-+]?\d++)?|(?-i:true|false|null))\s*+[,}]"
+_NOT_JSON = re.compile(
+    rb'(%b)|(?<=:)\s*+(?!%b)[^",:{}\[\]]*+(?=[,}])|-?\b(?:nan|inf|infinity)\b' % (_STRING, _JSON_VALUE), re.I | re.S
+)
+
 _JSON = msgspec.json.Decoder(_Message)
 _MSGPACK = msgspec.msgpack.Decoder(_Message)
 
@@ -63,7 +82,7 @@ def decode(payload: bytes, node: str | None = None) -> Frame:
     if node is not None and message.node != node:
         raise FrameError("wrong_node", f"node {message.node!r} sent on the topic of {node[:64]!r}")
     time_ns = message.time_ns
-    return Frame(
+    frame = Frame(
         node=message.node,
         path=message.path,
         boot=message.boot,
@@ -79,6 +98,12 @@ def decode(payload: bytes, node: str | None = None) -> Frame:
         drive_v=_reading(message.drive_v),
         supply_v=_reading(message.supply_v),
     )
+    if not isinstance(message, _Salvaged):
+        return frame
+    if message.fractional is not None:
+        adc_bits = None if message.volts_per_count == 1 else message.adc_bits  # volts, or a mean of counts
+        frame = msgspec.structs.replace(frame, samples=message.fractional, adc_bits=adc_bits)
+    return msgspec.structs.replace(frame, unreadable=message.unreadable)
 
 
 def _parse(payload: bytes) -> _Message:
@@ -87,19 +112,57 @@ def _parse(payload: bytes) -> _Message:
     is_json = payload < b"\x80"  # a MessagePack map starts with the high bit set
     try:
         message = (_JSON if is_json else _MSGPACK).decode(payload)
+    except (ValueError, RecursionError):
+        message = _salvage(payload, is_json)
+    if is_json and isinstance(message.samples, bytes):
+        raise FrameError("invalid", "in JSON, `samples` is a list of numbers")
+    return message
+
+
+def _salvage(payload: bytes, is_json: bool) -> _Salvaged:
+    read = msgspec.json.decode if is_json else msgspec.msgpack.decode
+    if is_json:
+        payload = _NOT_JSON.sub(lambda found: found[1] or b'"%b"' % _UNREADABLE.encode(), payload)
+    try:
+        given = read(payload, type=dict[str, msgspec.Raw])
     except msgspec.ValidationError as error:
         raise FrameError("invalid", str(error)[:200]) from None
     except (ValueError, RecursionError) as error:
         raise FrameError("malformed", f"not a frame in JSON or MessagePack: {error}") from None
-    if is_json and isinstance(message.samples, bytes):
-        raise FrameError("invalid", "in JSON, `samples` is a list of integers")
-    return message
+    values: dict[str, Any] = {}
+    for name in (name for name in _KEYS if name in given):
+        try:
+            values[name] = read(given[name], type=_TYPES[name], strict=False)  # takes 12.0 and "12" for 12
+        except (ValueError, RecursionError) as error:
+            if name not in _DISPENSABLE:
+                cause = "invalid" if isinstance(error, msgspec.ValidationError) else "malformed"
+                raise FrameError(cause, f"`{name}`: {error}"[:200]) from None
+    if isinstance(values.get("samples"), list):
+        values = _with_numbers(values)
+    if missing := [name for name, field in _KEYS.items() if field.required and name not in values]:
+        raise FrameError("invalid", f"`{missing[0]}` is missing")
+    return _Salvaged(**values, unreadable=tuple(name for name in _KEYS if name in given and name not in values))
+
+
+def _with_numbers(values: dict[str, Any]) -> dict[str, Any]:
+    """Whole numbers are counts however they are written. Others are volts, unless `volts_per_count` says more."""
+    samples = np.array(values["samples"])
+    _check_length(samples.size)
+    if not np.abs(samples).max(initial=0) <= 2**31 - 1:
+        raise FrameError("invalid", "`samples` holds a value that is no number, or beyond 32 bits")
+    if samples.any() and not (samples % 1).any():
+        return values | {"samples": samples.astype(np.int32).tolist()}
+    return {"volts_per_count": 1.0} | values | {"samples": [], "fractional": samples}
+
+
+def _check_length(count: int) -> None:
+    if count > MAX_SAMPLES:
+        raise FrameError("too_large", f"a frame may have {MAX_SAMPLES:,} samples, and this one has {count:,}")
 
 
 def _counts(samples: list[int] | bytes) -> NDArray[Any]:
     count, odd = divmod(len(samples), 2) if isinstance(samples, bytes) else (len(samples), 0)
-    if count > MAX_SAMPLES:
-        raise FrameError("too_large", f"a frame may have {MAX_SAMPLES:,} samples, and this one has {count:,}")
+    _check_length(count)
     if odd:
         raise FrameError("invalid", "`samples` has an odd number of bytes, so it is not int16")
     if isinstance(samples, bytes):
@@ -145,4 +208,6 @@ def _message(frame: Frame, samples: list[int] | bytes) -> _Message:
     pretrigger = int(pretrigger) if pretrigger.is_integer() else pretrigger
     fields = msgspec.structs.asdict(frame)
     fields.update(samples=samples, pretrigger_samples=pretrigger)
+    # An exported frame must not come to look as if it had left these out.
+    fields.update({name: _UNREADABLE for name in fields.pop("unreadable") if not fields[name]})
     return _Message(v=1, **fields)

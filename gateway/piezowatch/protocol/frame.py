@@ -19,7 +19,10 @@ class Drive(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
 
 
 class Frame(msgspec.Struct, frozen=True, kw_only=True, eq=False, gc=False):
-    """`samples` are converter counts. An oscilloscope's are volts, with `volts_per_count` 1 and no `adc_bits`."""
+    """`samples` are converter counts, or volts with `volts_per_count` 1 and no `adc_bits`, as an oscilloscope's are.
+
+    `unreadable` names the optional keys that the node sent with nonsense in them. Each stands at its default.
+    """
 
     node: str
     path: str = "a"
@@ -35,3 +38,4 @@ class Frame(msgspec.Struct, frozen=True, kw_only=True, eq=False, gc=False):
     drive: Drive | None = None
     drive_v: float | None = None
     supply_v: float | None = None
+    unreadable: tuple[str, ...] = ()

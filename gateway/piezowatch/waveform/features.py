@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from piezowatch.protocol.frame import Frame
 from piezowatch.waveform import quality
+from piezowatch.waveform.noise import is_only_noise, quiet_lead
 from piezowatch.waveform.quality import SignalNeeds
 
 ONSET_NOISES = 5.0
@@ -41,6 +42,8 @@ def gate_index(frame: Frame, gate_s: float) -> int:
 
 def measure(frame: Frame, needs: SignalNeeds) -> Features:
     """A bad signal keeps whichever features it has, since they help to tell what went wrong."""
+    if "pretrigger_samples" in frame.unreadable:
+        return Features("no time zero: the frame's `pretrigger_samples` is not a count of samples")
     start = gate_index(frame, needs.gate_s)
     samples = frame.samples.astype(np.float64)
     gated = samples[start:]
@@ -55,6 +58,12 @@ def measure(frame: Frame, needs: SignalNeeds) -> Features:
         return Features("flat: the signal never changes after the gate", high * scale, 0.0, 0.0)
 
     offset, noise = _rest(frame, samples, start, high - low)
+    settled = 0
+    if 0.75 * frame.pretrigger_samples < 4 * LEAD_SAMPLES:  # so the noise was taken to be white
+        if is_only_noise(gated, high - low, offset, noise):
+            offset, noise = _mean_and_spread(gated)
+            return Features(quality.NO_ARRIVAL, offset * scale, noise * scale)
+        offset, noise, settled = quiet_lead(gated, min(top, bottom), high - low, offset, noise)
     index = top if high - offset >= offset - low else bottom
     shift, crest = vertex(gated, index)
     peak = abs(crest - offset)
@@ -65,9 +74,9 @@ def measure(frame: Frame, needs: SignalNeeds) -> Features:
         or (quality.noisiness(peak, noise, needs) if arrived else quality.NO_ARRIVAL)
     )
     threshold = max(ONSET_NOISES * noise, ONSET_SHARE_OF_PEAK * peak)
-    onset = _onset(gated[: index + 1], offset, threshold) if arrived else None
+    onset = _onset(gated[settled : index + 1], offset, threshold) if arrived else None
     origin, rate = start - frame.pretrigger_samples, frame.sample_rate_hz
-    onset_s = None if onset is None else (origin + onset) / rate
+    onset_s = None if onset is None else (origin + settled + onset) / rate
     return Features(fault, offset * scale, noise * scale, peak * scale, (origin + index + shift) / rate, onset_s)
 
 
