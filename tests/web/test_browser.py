@@ -1,22 +1,48 @@
 """The page on its real server, and the report from its file, in headless Chromium."""
 
+import re
+import time
+from contextlib import contextmanager
+from unittest import mock
+
 import msgspec
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from piezowatch.demo.shots import CRITICAL, shot
 from piezowatch.settings import Http
 from piezowatch.views.models import Models
+from piezowatch.views.wording import moment
 from piezowatch.web.server import serving
-from tests.harness.process import listening, program
+from tests.harness.process import program
+from tests.harness.sites import HOUR, Site
 
 WIDTHS = 1280, 740, 360  # a desktop, a tablet and a phone
 A4 = 688
 expect.set_options(timeout=60_000)
 
 
+@contextmanager
 def served(site):
+    """Yields its address. The pages go by the site's clock."""
     models = Models(msgspec.structs.replace(site.recorder.settings, http=Http(listen="127.0.0.1:0")), site.db)
-    return serving(lambda: models, site.health)
+    with mock.patch("piezowatch.web.app.time", time_ns=site.now_ns), serving(lambda: models, site.health) as port:
+        yield f"http://127.0.0.1:{port}/"
+
+
+@contextmanager
+def watching(site, page, address=""):
+    """An open page, whose clock moves only when it is told to."""
+    page.clock.install()
+    page.clock.pause_at(time.time() + 600)
+    with served(site) as root:
+        page.goto(root + address)
+        yield root + address
+
+
+def next_update(page, selector, text):
+    page.clock.run_for(10_000)
+    expect(page.locator(selector)).to_contain_text(text)
 
 
 @pytest.fixture(scope="module")
@@ -45,8 +71,8 @@ def test_an_engineer_finds_the_way_with_no_outside_asset(year, page):
     asked, errors = [], []
     page.on("request", lambda request: asked.append(request.url))
     page.on("console", lambda message: errors.append(message.text))
-    with served(year) as port:
-        page.goto(f"http://127.0.0.1:{port}/")
+    with served(year) as root:
+        page.goto(root)
         assert not too_wide_at(page)
         page.get_by_role("link", name="1 Critical").click()
         expect(page.locator("tbody tr")).to_have_count(1)
@@ -60,22 +86,117 @@ def test_an_engineer_finds_the_way_with_no_outside_asset(year, page):
             page.get_by_role("link", name=tab, exact=True).click()
             expect(page.locator("h1")).to_contain_text(heading)
             assert not too_wide_at(page)
-        assert all(url.startswith(f"http://127.0.0.1:{port}/") for url in asked)
+        assert all(url.startswith(root) for url in asked)
         assert not errors
 
 
-def test_an_open_page_follows_the_site_and_says_when_it_cannot(site, page):
-    page.clock.install()
-    with served(site) as port:
-        page.goto(f"http://127.0.0.1:{port}/")
-        expect(page.locator("h1")).to_have_text("No frame has arrived yet")
-        site.send("n1", unplugged=True)
-        page.clock.run_for(10_000)
-        expect(page.locator("h1")).to_contain_text("1 of 1 path needs attention")
+def test_neither_typing_nor_a_selection_holds_an_alarm_back(site, page):
+    site.send("n1", 3)
+    with watching(site, page, "?q=n"):
+        page.get_by_role("searchbox").fill("half a wo")
+        site.send("n1", 5, concrete=CRITICAL)
+        next_update(page, "h1", "1 of 1 path needs attention")
+        page.keyboard.type("rd")
+        expect(page.get_by_role("searchbox")).to_have_value("half a word")
+
+        page.get_by_text("Under each estimate").select_text()
+        selected = page.evaluate("getSelection().toString()")
+        site.trouble = {"ok": False, "subscribed": False}
+        next_update(page, "footer", "Broker not connected")
+        assert page.evaluate("getSelection().toString()") == selected != ""
+        expect(page.get_by_role("searchbox")).to_have_value("half a word")
         expect(page.get_by_role("alert")).to_be_hidden()
-    assert not listening(port)
-    page.clock.fast_forward(3_600_000)
-    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+
+
+def test_the_keyboard_stays_on_its_path_when_the_rows_change_places(site, page):
+    for node in ("n1", "n2", "n3"):
+        site.send(node, every=1)
+    with watching(site, page):
+        page.get_by_role("link", name="n3/a").focus()
+        site.send("n3", 5, every=1, concrete=CRITICAL)
+        next_update(page, "tbody tr:first-child", "n3/a")
+        expect(page.get_by_role("link", name="n3/a")).to_be_focused()
+
+
+def test_a_slow_answer_is_owned_up_to_and_a_stopped_daemon_noticed_at_the_next_turn(site, page):
+    held = []
+    with watching(site, page) as address:
+        page.route(address, lambda route: held.append(route), times=1)
+        with page.expect_request(address):
+            page.clock.run_for(10_000)
+        page.clock.run_for(16_000)
+        expect(page.get_by_role("alert")).to_contain_text("Not live")
+        site.send("n1")
+        held[0].continue_()
+        expect(page.locator("h1")).to_have_text("No alarm on 1 path")
+        expect(page.get_by_role("alert")).to_be_hidden()
+    page.clock.run_for(10_000)
+    expect(page.get_by_role("alert")).to_contain_text("the gateway does not answer")
+    assert page.title().startswith("Not live")
+
+
+def test_back_does_not_show_an_old_page_as_live(site, page):
+    site.send("n1", 3)
+    with watching(site, page):
+        page.get_by_role("link", name="Gateway").click()
+        site.send("n1", 5, concrete=CRITICAL)
+        page.go_back()
+        expect(page.locator("h1")).to_contain_text("needs attention")
+
+
+def test_nor_does_waking_from_sleep(site, page):
+    with watching(site, page) as address:
+        page.route(address, lambda route: None)
+        page.clock.set_system_time(time.time() + 3600)
+        page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', {persisted: true}))")
+        assert page.get_by_role("alert").is_visible()
+
+
+def test_the_gateway_s_own_404_is_an_answer_and_a_proxy_s_page_is_not(site, page):
+    with watching(site, page, "no/such/page") as address:
+        site.trouble = {"ok": False, "subscribed": False}
+        next_update(page, "footer", "Broker not connected")
+        expect(page.get_by_role("alert")).to_be_hidden()
+        page.route(address, lambda route: route.fulfill(body="<h1>Please log in</h1>"))
+        page.clock.run_for(10_000)
+        expect(page.get_by_role("alert")).to_be_visible()
+
+
+def test_an_outage_pushes_no_damage_off_the_list_and_erases_none_of_its_story(tmp_path, page):
+    labels = [{"node": "joint", "label": "Joint 2"}, *({"node": f"n{n}"} for n in range(300))]
+    site = Site(tmp_path, paths=labels, alarms={"interval_s": 3600})
+    site.send("joint", 5, every=1, concrete=CRITICAL)
+    rose = site.time_ns
+    site.wait(2 * HOUR)
+    site.act("joint", "damage_critical", "acknowledge", "cores booked")
+    site.wait(4 * HOUR)
+    site.record(shot(f"n{n}", time_ns=site.time_ns) for n in range(120))
+    site.wait(0)
+    page.set_viewport_size({"width": 360, "height": 740})
+    with watching(site, page, "alarms"):
+        first = page.locator("tbody tr").first
+        expect(first).to_contain_text(
+            re.compile(f"Joint 2.*Critical damage.*rose 6 h ago.*{moment(rose)}\\s+Raised", re.S)
+        )
+        expect(first).to_contain_text("Acknowledged by engineer: cores booked")
+        expect(first.get_by_text("Joint 2")).to_be_visible()
+        for section, count in (("#others", 181), ("#ended", 120)):
+            names = page.locator(f"{section} td.name a").all_inner_texts()
+            while (onward := page.locator(section).get_by_role("link", name="Next")).count():
+                page.goto(onward.evaluate("link => link.href"))
+                names += page.locator(f"{section} td.name a").all_inner_texts()
+            assert len(set(names)) == len(names) == count
+        first.get_by_role("link", name="waveform").click()
+        expect(page.locator("#waveform")).to_contain_text("behind the alarm: critical damage")
+
+
+def test_search_takes_what_a_keyboard_gives(tmp_path, page):
+    labels = {"a": "Culée d’amont, joint", "b": "Culée d’amont", "c": "Pile 1"}
+    site = Site(tmp_path, paths=[{"node": node, "label": label} for node, label in labels.items()])
+    with watching(site, page, "?q=pile"):
+        page.get_by_role("searchbox").fill("culee d'amont")
+        page.keyboard.press("Enter")
+        expect(page.locator("td.name a")).to_have_text(["b/a", "a/a"])
 
 
 def test_the_report_is_one_file_that_fits_a_phone_and_paper(year, page, tmp_path):

@@ -46,8 +46,10 @@ def show(name: str | None, config: Path, as_json: bool) -> None:
     settings = load_settings(config)
     with database.reading(settings.state_dir) as db:
         models, changes = Models(settings, db), history.changes(db).values()
-    scopes: dict[rollout.Scope, Bundle] = {None: models.default, **models.by_path}  # type: ignore[dict-item]
-    for bundle in {bundle.id: bundle for bundle in scopes.values()}.values():
+        keys = sorted({*models.by_path, *paths_at(db, ())})
+    scopes: dict[rollout.Scope, Bundle] = {None: models.default}
+    scopes |= {key: own for key in keys if (own := models.own_bundle(*key))}
+    for bundle in models.bundles():
         uses = [
             f"{rollout.name_of(scope)} ({'activated' if scope in models.activated else 'by the settings'})"
             for scope, used in scopes.items()
@@ -70,8 +72,8 @@ def verify(name: str | None, config: Path, as_json: bool) -> None:
         settings = load_settings(config)
         with database.reading(settings.state_dir) as db:
             models = Models(settings, db)
-        bundles = [models.default, *models.by_path.values()]
-    for bundle in {bundle.id: bundle for bundle in bundles}.values():
+        bundles = models.bundles()
+    for bundle in bundles:
         count = bundle.self_test()
         outcome = {"model": bundle.id, "known_answers": count}
         click.echo(
@@ -139,9 +141,8 @@ def rollback(places: tuple[str, ...], why: str, who: str, config: Path, as_json:
     settings = load_settings(config)
     with database.reading(settings.state_dir) as db:
         folders = [(scope, rollout.earlier_folder(db, scope)) for scope in _scopes(db, places)]
-    configured = {key: entry.model for key, entry in settings.by_path().items()}
     targets = {
-        settings.state_dir / folder if folder else configured.get(scope) if scope else settings.model
+        settings.state_dir / folder if folder else settings.of(*scope).model if scope else settings.model
         for scope, folder in folders
     }
     for target in filter(None, targets):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import click
 from click.core import ParameterSource
-from msgspec.structs import replace
 
 from piezowatch.alarms.replay import replay
 from piezowatch.alarms.rules import Rules, rules_of
@@ -56,11 +55,7 @@ def command(
         raise InputError("a site has its own baselines: --baseline goes with FILES, and without --config")
     settings = load_settings(config)
     with database.reading(settings.state_dir) as db:
-        if model:
-            entries = tuple(replace(entry, model=None) for entry in settings.paths)
-            models = Models(replace(settings, model=model, paths=entries))
-        else:
-            models = Models(settings, db)
+        models = Models(settings.with_models(lambda _: model)) if model else Models(settings, db)
         dated = _distinct(files) if files else ((kept.frame, kept.time_ns) for kept in results.archive(db))
         assessor = Assessor(db)
         _show(dated, lambda frames, times_ns: assessor(models, frames, times_ns), models.rules, as_json)

@@ -6,7 +6,9 @@ since a reader can save the image out of a report and open it.
 
 import io
 import re
+import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -25,6 +27,10 @@ class Picture:
     content: bytes
     media_type: str
     aspect: float
+
+    @cached_property
+    def digest(self) -> str:
+        return f"{zlib.crc32(self.content):08x}"
 
 
 def read_picture(file: Path) -> Picture:

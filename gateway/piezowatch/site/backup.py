@@ -29,7 +29,7 @@ from piezowatch.store.database import RESERVE, STORE, DamagedStoreError
 from piezowatch.views import wording
 
 FORMAT = 1
-LABEL, SETTINGS = "backup.json", "piezowatch.yaml"
+LABEL, SETTINGS, DRAWING = "backup.json", "piezowatch.yaml", "drawing"
 _MODEL_FILE = re.compile(rf"{FOLDER}/[\w.-]+-[0-9a-f]+/(?:{'|'.join(map(re.escape, MAX_BYTES))})")
 
 
@@ -43,8 +43,7 @@ class Label(msgspec.Struct, frozen=True):
 def back_up(settings: Settings, config: Path, target: Path, now_ns: int) -> list[str]:
     """The daemon goes on meanwhile. Returns the causes for any bundles that had to be left out."""
     folders, left_out = {}, []
-    places = {settings.model, *(entry.model for entry in settings.paths if entry.model)}
-    for place in sorted(places | set(map(str, (settings.state_dir / FOLDER).glob("[!.]*")))):
+    for place in sorted(settings.models() | set(map(str, (settings.state_dir / FOLDER).glob("[!.]*")))):
         try:
             folders[load_bundle(place).id] = bundle_folder(place)
         except BundleError as error:
@@ -59,6 +58,8 @@ def back_up(settings: Settings, config: Path, target: Path, now_ns: int) -> list
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
             archive.writestr(LABEL, msgspec.json.encode(Label(FORMAT, settings.site, now_ns, version("piezowatch"))))
             archive.write(config, SETTINGS)
+            if settings.drawing and settings.drawing.file.is_file():
+                archive.write(settings.drawing.file, f"{DRAWING}/{settings.drawing.file.name}")
             for bundle_id, folder in folders.items():
                 for name in MAX_BYTES:
                     archive.write(folder / name, f"{FOLDER}/{bundle_id}/{name}")

@@ -13,13 +13,14 @@ from piezowatch.alarms.table import State
 from piezowatch.assessment.bundle import Bundle
 from piezowatch.errors import InputError
 from piezowatch.site import blind, model_card
+from piezowatch.store import episodes as stored
 from piezowatch.store.database import number
+from piezowatch.store.episodes import Episode
 from piezowatch.store.history import Change
+from piezowatch.store.trends import extent, trend
 from piezowatch.views import journal
-from piezowatch.views.journal import Episode
 from piezowatch.views.models import Models
 from piezowatch.views.overview import OF_ALARM, RANK, PathSummary, Standing, standings, summaries
-from piezowatch.views.trend import extent, trend
 from piezowatch.web import charts, svg
 from piezowatch.web.rendering import environment
 
@@ -48,7 +49,7 @@ def render(
     start_ns = min(start_ns, end_ns - SECOND_NS)
     episodes = [
         episode
-        for episode in journal.episodes(db, until_ns=end_ns)
+        for episode in stored.until(db, end_ns)
         if episode.path_id in ids and (episode.open or episode.steps[-1].time_ns >= start_ns)
     ]
     changes = [
@@ -99,7 +100,7 @@ def _standings_at(db: Connection, episodes: Sequence[Episode], end_ns: int) -> d
     found = defaultdict(list)
     for episode in episodes:
         if episode.open:
-            found[episode.path_id].append(episode.standing)
+            found[episode.path_id].append(Standing(episode.alarm, episode.state, episode.steps[-1].time_ns))
     for path_id, now in standings(db).items():
         found[path_id] += [each for each in now if each.state is State.RETIRED and each.since_ns < end_ns]
     return found
@@ -134,8 +135,11 @@ def _trends(
         path = each.summary
         own_episodes = [episode for episode in episodes if episode.path_id == path.id]
         own_changes = [c for c in changes if (c.node, c.path) in ((None, None), (path.node, path.path))]
-        course = trend(db, path.id, start_ns, end_ns)
-        yield each, charts.damage_charts(course, models.rules(path.node, path.path), own_episodes, own_changes)
+        course = trend(db, path.id, start_ns, end_ns, charts.DAMAGE_FIELDS)
+        yield (
+            each,
+            charts.damage_charts(course, models.rules(path.node, path.path), charts.events(own_episodes, own_changes)),
+        )
 
 
 def _model_sections(models: Models, watched: Sequence[Watched]) -> list[dict[str, Any]]:

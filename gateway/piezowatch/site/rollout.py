@@ -80,13 +80,12 @@ def switch(
 ) -> list[history.Change]:
     """Inside `reserve.editing`: put each scope on its folder, and record it. One that is there already is left."""
     activated, id_in = history.activated_bundles(db), cache(_id_in)
-    configured: dict[Scope, str | None] = {key: entry.model for key, entry in settings.by_path().items()}
 
     def in_use(scope: Scope) -> str:
         """Also of a bundle that no longer loads, since that is when a rollback is needed."""
         if scope in activated:
             return Path(activated[scope]).name
-        place = configured.get(scope) if scope else settings.model
+        place = settings.of(*scope).model if scope else settings.model
         return (id_in(place) or place) if place else in_use(None)
 
     changes = []

@@ -3,14 +3,18 @@
 from datetime import UTC, datetime
 
 from piezowatch.alarms.machine import SECOND_NS
+from piezowatch.store.history import Change
 
+# The alarms come first, gravest at the top.
 TERMS = {
     "damage_critical": "Critical damage",
     "damage_warning": "Damage warning",
     "unexplained_change": "Unexplained change",
     "sensor_fault": "Sensor fault",
     "silent": "Silent",
+    "low_supply": "Low supply",
     "sound": "Sound",
+    "unchanged": "Unchanged",
     "damaged": "Decay",
     "unexplained": "Unexplained",
     "bad_signal": "Bad signal",
@@ -25,7 +29,9 @@ TONES = {
     "unexplained_change": "unexplained",
     "sensor_fault": "blind",
     "silent": "blind",
+    "low_supply": "warning",
     "sound": "sound",
+    "unchanged": "unchanged",
     "damaged": "decay",
     "unexplained": "unexplained",
     "bad_signal": "blind",
@@ -68,6 +74,13 @@ def figure(value: float) -> str:
 
 def damage(porosity_pct: float, depth_mm: float) -> str:
     return f"{figure(porosity_pct)} % porosity, {figure(depth_mm)} mm deep" if depth_mm else "sound concrete"
+
+
+def change_title(change: Change) -> str:
+    """A few words for what `after` tells in full."""
+    if change.kind == "baseline" and change.after:
+        return change.after.partition(",")[0].capitalize()
+    return {"model": "Model changed", "settings": "Settings changed"}.get(change.kind, change.kind.capitalize())
 
 
 def counted(count: int, noun: str) -> str:

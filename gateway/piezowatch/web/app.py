@@ -8,10 +8,11 @@ from contextlib import suppress
 import msgspec
 from flask import Flask, Response, request
 from prometheus_client import CONTENT_TYPE_LATEST
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, NotFound
 
 from piezowatch.errors import InputError
 from piezowatch.store.database import reading
+from piezowatch.store.episodes import alarm_states
 from piezowatch.views.health import Health
 from piezowatch.views.models import Models
 from piezowatch.views.problems import problems
@@ -22,8 +23,10 @@ from piezowatch.web.rendering import environment
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'",
     "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",
+    "Cache-Control": "no-store",  # or Back would show a stored page as if it had just come
 }
+# For a drawing that is opened by itself, and not as an image in a page.
+DRAWING_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
 def create_app(models: Callable[[], Models], health: Callable[[], Health]) -> Flask:
@@ -32,6 +35,7 @@ def create_app(models: Callable[[], Models], health: Callable[[], Health]) -> Fl
     def render(name: str, context: pages.Context, status: int = 200) -> Response:
         now = health()
         common = {"health": now, "problems": problems(now), "settings": models().settings, "now": time.time_ns()}
+        common["root"] = "../" * (request.path.count("/") - 1) or "./"  # relative, so that a proxy may add a prefix
         return Response(templates.get_template(f"{name}.html").render(common | context, view=name), status)
 
     def page(name: str, read: Callable[[sqlite3.Connection], pages.Context]) -> Response:
@@ -44,22 +48,32 @@ def create_app(models: Callable[[], Models], health: Callable[[], Health]) -> Fl
 
     @app.get("/")
     def overview() -> Response:
-        condition, search = request.args.get("show", ""), request.args.get("q", "")[:200]
-        number = _number("page") or 1
-        return page("overview", lambda db: pages.overview(db, models(), condition, search, number, time.time_ns()))
+        choice = pages.Choice(*(request.args.get(name, "")[:200] for name in pages.Choice._fields))
+        return page("overview", lambda db: pages.overview(db, models(), choice, _page("page"), time.time_ns()))
 
     @app.get("/path")  # the name is a parameter, since `..` is a valid node but no valid part of an address
     def path() -> Response:
-        name, period = request.args.get("name", ""), request.args.get("period", "all")
-        return page("path", lambda db: pages.path(db, models(), name, period, _number("event"), time.time_ns()))
+        name, period = request.args.get("name", ""), request.args.get("period", "")
+        event, past = _number("event"), _page("past")
+        return page("path", lambda db: pages.path(db, models(), name, period, event, past, time.time_ns()))
 
     @app.get("/alarms")
     def alarms() -> Response:
-        return page("alarms", pages.alarms)
+        return page("alarms", lambda db: pages.alarms(db, _page("page"), _page("past")))
 
     @app.get("/gateway")
     def gateway() -> Response:
-        return page("gateway", lambda db: pages.gateway(db, models()))
+        return page("gateway", lambda db: pages.gateway(db, models(), _page("page")))
+
+    @app.get("/drawing")
+    def drawing() -> Response:
+        if not (picture := models().settings.picture()):
+            raise NotFound("This site has no drawing.")
+        headers = {"Content-Security-Policy": DRAWING_POLICY, "Cache-Control": "no-cache"}
+        response = Response(picture.content, headers=headers, content_type=picture.media_type)
+        response.set_etag(picture.digest)
+        response.make_conditional(request)
+        return response
 
     @app.get("/healthz")
     def healthz() -> Response:
@@ -68,10 +82,10 @@ def create_app(models: Callable[[], Models], health: Callable[[], Health]) -> Fl
 
     @app.get("/metrics")
     def metrics() -> Response:
-        alarms = []
+        alarms: list[tuple[str, str, str, str]] = []
         # When the store fails, the metrics that say so must still come.
         with suppress(InputError, sqlite3.Error), reading(models().settings.state_dir) as db:
-            alarms = db.execute("SELECT node, path, alarm, state FROM alarms JOIN paths ON id = path_id").fetchall()
+            alarms = [(each.node, each.path, each.alarm, each.state) for each in alarm_states(db)]
         return Response(Metrics(health(), alarms).text(), content_type=CONTENT_TYPE_LATEST)
 
     @app.errorhandler(404)
@@ -80,10 +94,15 @@ def create_app(models: Callable[[], Models], health: Callable[[], Health]) -> Fl
 
     @app.after_request
     def guard(response: Response) -> Response:
-        response.headers.update(HEADERS)
+        for name, value in HEADERS.items():
+            response.headers.setdefault(name, value)
         return response
 
     return app
+
+
+def _page(name: str) -> int:
+    return min(_number(name) or 1, 10**6)
 
 
 def _number(name: str) -> int | None:

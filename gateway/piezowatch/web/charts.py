@@ -1,106 +1,154 @@
-"""The charts of the status page and the report."""
+"""The trends of the status page and the report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from piezowatch.alarms.machine import SECOND_NS
 from piezowatch.alarms.rules import Rules
-from piezowatch.protocol.frame import Frame
+from piezowatch.assessment.forecast import Point
+from piezowatch.store.episodes import Episode
 from piezowatch.store.history import Change
+from piezowatch.store.trends import Trend
 from piezowatch.views import wording
-from piezowatch.views.journal import Episode
-from piezowatch.views.trend import Trend
-from piezowatch.waveform.features import Features, gate_index, measure
-from piezowatch.waveform.quality import SignalNeeds
 from piezowatch.web import svg
 from piezowatch.web.svg import Axis, Chart, Rule, Shape
 
 BREAK_AFTER = 3.5  # usual pauses: a line drawn across a longer one would show readings that were never taken
 FEW_POINTS = 30
-MOST_SAMPLES = 2048
+MOST_AHEAD = 3  # lengths of the record: a longer forecast would squeeze it out of its chart
+MARKER_PCT = 6  # of a chart's width, on a phone
+LABEL_PCT = 8  # of its height
+MOST_TOLD = 3  # events under one marker
+
+DAMAGE = {"porosity_pct": "Porosity of the surface layer, %", "depth_mm": "Depth of decay, mm"}
+DAMAGE_FIELDS = tuple(f"{name}{end}" for name in DAMAGE for end in ("", "_low", "_high"))
+# For each field its title, its factor, and the least range of its axis, so that noise looks small.
+CHANGE = {
+    "change": ("Change from the baseline", 1, (0, 1.2)),
+    "speed_change_pct": ("Wave speed against the baseline, %", 1, (-0.1, 0.1)),
+}
+CONTEXT = {
+    "temperature_c": ("Temperature, °C", 1, (10, 20)),
+    "coupling": ("Sensitivity, % of the baseline's", 100, (0, 100)),
+    "supply_v": ("Supply, V", 1, (0, 1)),
+}
+ALL_FIELDS = (*DAMAGE_FIELDS, *CHANGE, *CONTEXT)
 
 
-def damage_charts(trend: Trend, rules: Rules, episodes: Sequence[Episode], changes: Sequence[Change]) -> list[Chart]:
-    """Porosity and depth with their bands and thresholds, the alarms raised, and the changes that explain a step."""
-    x = svg.time_axis(trend.start_s, trend.end_s)
-    moments = [moment for moment in (*map(_change, changes), *_onsets(episodes)) if x.holds(moment.value)]
-    charts = []
-    for name, title in (("porosity_pct", "Porosity of the surface layer, %"), ("depth_mm", "Depth of decay, mm")):
+def damage_charts(trend: Trend, rules: Rules, events: Sequence[Rule], ahead: Sequence[Point] = ()) -> list[Chart]:
+    """Porosity and depth with their intervals and thresholds, and the forecast if there is one `ahead`."""
+    ahead_s = np.array([point.time_ns / SECOND_NS for point in ahead])
+    end_s = min(ahead_s.max(initial=trend.end_s), trend.end_s + MOST_AHEAD * (trend.end_s - trend.start_s))
+    x = svg.time_axis(trend.start_s, end_s)
+    markers, shading, charts = _markers(events, x), _shading(trend, x), []
+    for name, title in DAMAGE.items():
         times, mean, low, high = _broken(trend, name, f"{name}_low", f"{name}_high")
         levels = _levels(rules, name)
-        y = svg.number_axis(0, 1.05 * float(np.nanmax(high, initial=max((r.value for r in levels), default=1))))
-        shapes = [*_shading(trend, x), svg.band("interval", x, y, times, low, high), *_estimate(x, y, times, mean)]
-        charts.append(Chart(title, x, y, shapes, levels, moments))
+        y = svg.number_axis(0, 1.1 * float(np.nanmax(high, initial=max((r.value for r in levels), default=1))))
+        shapes = [*shading, svg.band("interval", x, y, times, low, high), *_estimate(x, y, times, mean)]
+        if ahead:
+            shapes += _forecast(x, y, ahead_s, ahead, name)
+        charts.append(Chart(title, x, y, shapes, list(_apart(levels, y)), markers))
     return charts
 
 
-def _levels(rules: Rules, name: str) -> list[Rule]:
-    """A line for each pair's porosity or depth, which names the pair's other half. The graver wins a shared line."""
-    levels = {
-        value: Rule(value, tone, f"{tone}: {pair}")
-        for tone, pairs in (("warning", rules.warning), ("critical", rules.critical))
-        for pair in pairs
-        if (value := getattr(pair, name))
-    }
-    return list(levels.values())
+def change_charts(trend: Trend, events: Sequence[Rule]) -> list[Chart]:
+    """In place of those, for a path that no model speaks for."""
+    x = svg.time_axis(trend.start_s, trend.end_s)
+    markers, shading, charts = _markers(events, x), _shading(trend, x), []
+    for name, (title, _, shown) in CHANGE.items():
+        times, values = _broken(trend, name)
+        y = svg.number_axis(np.nanmin(values, initial=shown[0]), np.nanmax(values, initial=shown[1]))
+        levels = [Rule(1, "unexplained", "limit")] if name == "change" else []
+        charts.append(Chart(title, x, y, [*shading, *_estimate(x, y, times, values)], levels, markers))
+    return charts
 
 
-def context_charts(trend: Trend) -> list[Chart]:
+def context_charts(trend: Trend, with_change: bool) -> list[Chart]:
     """What helps to tell the weather and the sensor from the concrete, where the frames have it."""
     x = svg.time_axis(trend.start_s, trend.end_s)
     charts = []
-    for name, title, scale, shown in (
-        ("temperature_c", "Temperature, °C", 1, (10, 20)),
-        ("coupling", "Sensitivity, % of the baseline's", 100, (0, 110)),
-    ):
-        times, values = _broken(trend, name)
-        if np.isfinite(values := scale * values).any():
-            y = svg.number_axis(
-                np.nanmin(values, initial=shown[0]), np.nanmax(values, initial=shown[1]), widen=scale == 1, most=5
-            )
-            charts.append(Chart(title, x, y, [svg.line("context", x, y, times, values)]))
+    for name, (title, factor, shown) in ((CHANGE if with_change else {}) | CONTEXT).items():
+        if trend.has(name):
+            times, values = _broken(trend, name)
+            values *= factor
+            y = svg.number_axis(np.nanmin(values, initial=shown[0]), np.nanmax(values, initial=shown[1]), most=4)
+            charts.append(Chart(title, x, y, _estimate(x, y, times, values, "context")))
     return charts
 
 
-def sparkline(depths_mm: NDArray[np.float64], rules: Rules) -> Shape:
+def sparkline(depths_mm: Sequence[float | None], rules: Rules) -> Shape:
     """On the scale of the critical depth, so that paths compare and noise stays small."""
-    x = Axis(0, depths_mm.size - 1, ())
-    y = Axis(0, float(np.nanmax(depths_mm, initial=min((p.depth_mm for p in rules.critical), default=0))) or 1, ())
-    return svg.line("latest", x, y, np.arange(depths_mm.size), depths_mm)
+    x, depths = Axis(0, len(depths_mm) - 1, ()), np.array(depths_mm, float)
+    y = Axis(0, float(np.nanmax(depths, initial=min((p.depth_mm for p in rules.critical), default=0))) or 1, ())
+    return svg.line("latest", x, y, np.arange(depths.size), depths)
 
 
-def waveform_chart(frame: Frame, baseline: Frame | None, needs: SignalNeeds) -> Chart:
-    """A frame over its baseline, with the picks. Crosstalk before the gate does not set the scale."""
-    features = measure(frame, needs)
-    traces = {"baseline": _trace(baseline, measure(baseline, needs))} if baseline else {}
-    traces["latest"] = times, _ = _trace(frame, features)
-    gate_us = 1e6 * needs.gate_s
-    peak = max(float(np.abs(volts[when >= gate_us]).max(initial=0)) for when, volts in traces.values())
-    unit, scale = ("mV", 1000) if peak < 0.5 else ("V", 1)
-    x = svg.number_axis(times.min(initial=0), times.max(initial=0), widen=False, most=7)
-    y = svg.number_axis(-peak * scale, peak * scale, most=7)
-    shapes = [svg.spans("shade blind", x, [x.low], [gate_us])] if gate_index(frame, needs.gate_s) else []
-    for style, (when, volts) in traces.items():
-        inside = (when >= x.low) & (when <= x.high)
-        shapes.append(svg.line(style, x, y, when[inside], (scale * volts[inside]).clip(y.low, y.high)))
-    picks = [
-        Rule(1e6 * seconds, f"pick {name}", name, f"{name} at {1e6 * seconds:.1f} µs")
-        for name, seconds in (("onset", features.onset_s), ("peak", features.peak_time_s))
-        if seconds is not None
+def events(episodes: Sequence[Episode], changes: Sequence[Change]) -> list[Rule]:
+    """The alarms raised, gravest first, and the changes that explain a step."""
+    rises = [(episode.alarm, onset.time_ns) for episode in episodes if (onset := episode.onset)]
+    rises.sort(key=lambda rise: list(wording.TERMS).index(rise[0]))
+    told = [(time_ns, f"alarm {wording.TONES[alarm]}", f"{wording.TERMS[alarm]} raised") for alarm, time_ns in rises]
+    told += [(change.time_ns, "change", wording.change_title(change)) for change in changes]
+    return [Rule(time_ns / SECOND_NS, style, detail=f"{wording.day(time_ns)} {what}") for time_ns, style, what in told]
+
+
+def _markers(events: Sequence[Rule], x: Axis) -> list[Rule]:
+    """Numbered, for the key under the chart. Events too close to tell apart share the first one's marker."""
+    shared: dict[Rule, list[Rule]] = {}
+    for event in events:
+        if x.holds(event.value):
+            near = (first for first in shared if abs(x.percent(first.value) - x.percent(event.value)) < MARKER_PCT)
+            shared.setdefault(next(near, event), []).append(event)
+    markers = []
+    for number, first in enumerate(sorted(shared, key=lambda first: first.value), 1):
+        told = [event.detail for event in sorted(shared[first][:MOST_TOLD], key=lambda event: event.value)]
+        told += [f"and {more:,} more"] if (more := len(shared[first]) - len(told)) else []
+        markers.append(replace(first, label=str(number), detail=", ".join(told)))
+    return markers
+
+
+def _levels(rules: Rules, name: str) -> list[Rule]:
+    """A line for each pair's porosity or depth, which names the pair's other half. The graver colours a shared line."""
+    levels: dict[float, Rule] = {}
+    for tone, pairs in (("warning", rules.warning), ("critical", rules.critical)):
+        for pair in pairs:
+            if not (value := getattr(pair, name)):
+                continue
+            if name == "porosity_pct":
+                label = f"{tone} at {pair.depth_mm:g} mm"
+            elif pair.porosity_pct:
+                label = f"{tone} at {pair.porosity_pct:g} %"
+            else:
+                label = "reinforcement" if value == rules.cover_mm else tone
+            levels[value] = Rule(value, tone, f"{levels[value].label}, {label}" if value in levels else label)
+    return sorted(levels.values(), key=lambda level: level.value)
+
+
+def _apart(levels: Sequence[Rule], y: Axis) -> Iterator[Rule]:
+    """A label that would run into the one below goes to the other side."""
+    last_left = -100.0
+    for level in levels:
+        if y.percent(level.value) - last_left < LABEL_PCT:
+            yield replace(level, style=f"{level.style} right")
+        else:
+            last_left = y.percent(level.value)
+            yield level
+
+
+def _forecast(x: Axis, y: Axis, ahead_s: NDArray[np.float64], ahead: Sequence[Point], name: str) -> list[Shape]:
+    times = np.linspace(ahead_s[0], min(ahead_s[-1], x.high), 60)
+    low, mid, high = (
+        np.interp(times, ahead_s, [getattr(getattr(point, name), part) for point in ahead])
+        for part in ("low", "mid", "high")
+    )
+    return [
+        svg.band("interval ahead", x, y, times, low.clip(0, y.high), high.clip(0, y.high)),
+        svg.line("ahead", x, y, times, np.where(mid > y.high, np.nan, mid)),
     ]
-    return Chart(f"Sensor voltage, {unit}, against µs from the drive's start", x, y, shapes, moments=picks)
-
-
-def _trace(frame: Frame, features: Features) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Microseconds and volts. A long record keeps the extremes of each stretch, so that no peak is lost."""
-    kept = np.arange(frame.samples.size)
-    if kept.size > MOST_SAMPLES:
-        stretches = np.array_split(kept, MOST_SAMPLES // 2)
-        kept = np.unique([part[pick(frame.samples[part])] for part in stretches for pick in (np.argmin, np.argmax)])
-    volts = frame.samples[kept] * frame.volts_per_count - features.offset_v
-    return 1e6 * (kept - frame.pretrigger_samples) / frame.sample_rate_hz, volts
 
 
 def _usual_pause(trend: Trend) -> float:
@@ -114,37 +162,22 @@ def _broken(trend: Trend, *names: str) -> list[NDArray[np.float64]]:
     return [np.insert(trend[name], breaks, np.nan) for name in ("time_s", *names)]
 
 
-def _estimate(x: Axis, y: Axis, times: NDArray[np.float64], values: NDArray[np.float64]) -> list[Shape]:
+def _estimate(
+    x: Axis, y: Axis, times: NDArray[np.float64], values: NDArray[np.float64], style: str = "estimate"
+) -> list[Shape]:
     known = np.isfinite(values)
     lone = known & ~np.r_[False, known[:-1]] & ~np.r_[known[1:], False]
     dotted = known if known.sum() <= FEW_POINTS else lone
-    return [svg.line("estimate", x, y, times, values), svg.dots("dots", x, y, times[dotted], values[dotted])]
+    return [svg.line(style, x, y, times, values), svg.dots(f"dots of-{style}", x, y, times[dotted], values[dotted])]
 
 
 def _shading(trend: Trend, x: Axis) -> list[Shape]:
     """The slices in which most frames gave no reading, by their commoner cause."""
-    failed = trend["frames"] - trend["readings"]
+    failed = trend["bad_signal"] + trend["unexplained"]
     mostly, unexplained = 2 * failed > trend["frames"], 2 * trend["unexplained"] >= failed
     margin = 0.6 * _usual_pause(trend)
     starts, ends = trend["time_s"] - margin, trend["time_s"] + margin
     return [
         svg.spans(f"shade {tone}", x, starts[chosen], ends[chosen])
         for tone, chosen in (("unexplained", mostly & unexplained), ("blind", mostly & ~unexplained))
-    ]
-
-
-def _change(change: Change) -> Rule:
-    detail = f"{wording.moment(change.time_ns)} {change.kind}: {change.after or change.note}"
-    return Rule(change.time_ns / SECOND_NS, "change", detail=detail)
-
-
-def _onsets(episodes: Sequence[Episode]) -> list[Rule]:
-    return [
-        Rule(
-            onset.time_ns / SECOND_NS,
-            f"alarm {wording.TONES[episode.alarm]}",
-            detail=f"{wording.moment(onset.time_ns)} {wording.TERMS[episode.alarm]}: {onset.note}",
-        )
-        for episode in episodes
-        if (onset := episode.onset)
     ]

@@ -1,88 +1,126 @@
 """What each page shows, read from one snapshot of the store."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
 from werkzeug.exceptions import NotFound
 
 from piezowatch.alarms.machine import SECOND_NS
+from piezowatch.alarms.table import LATCHING, State
 from piezowatch.clock import DAY_NS
 from piezowatch.protocol.codec import decode
-from piezowatch.store import history, results
-from piezowatch.views import journal
+from piezowatch.settings import Settings
+from piezowatch.store import episodes, history, rejects, results, trends
+from piezowatch.store.episodes import AlarmState
+from piezowatch.views import journal, search, wording
 from piezowatch.views.models import Models
 from piezowatch.views.overview import PathSummary, current
-from piezowatch.views.trend import extent, sampled_depths, trend
 from piezowatch.web import charts
+from piezowatch.web.plan import site_plan
+from piezowatch.web.svg import Shape
+from piezowatch.web.waveform import waveform_chart
 
-ROWS_A_PAGE = 100
-MOST_EVENTS = 400
-MOST_CHANGES = 50
+PATHS_A_PAGE = 100
+ROWS_A_PAGE = 50
+MOST_REJECTED = 10
+SKETCH_POINTS = 24
 PERIODS_DAYS = {"day": 1, "week": 7, "month": 31, "year": 366, "all": None}
 
 Context = dict[str, Any]
 
 
-def overview(db: Connection, models: Models, condition: str, search: str, page: int, now_ns: int) -> Context:
-    everything = current(db, models.settings, now_ns)
-    words = search.casefold().split()
-    chosen = [
-        summary
-        for summary in everything
-        if condition in ("", summary.condition)
-        and all(word in f"{summary.name} {summary.label or ''}".casefold() for word in words)
-    ]
-    pages = max(1, -(-len(chosen) // ROWS_A_PAGE))
-    page = min(max(1, page), pages)
-    shown = chosen[(page - 1) * ROWS_A_PAGE : page * ROWS_A_PAGE]
-    sparklines = {}
-    for summary in shown:
-        if times := extent(db, summary.id):
-            first_ns, last_ns = times
-            end_ns = max(now_ns, last_ns) if summary.overdue else last_ns
-            depths = sampled_depths(db, summary.id, max(first_ns, end_ns - 366 * DAY_NS), end_ns, last_ns)
-            sparklines[summary.id] = charts.sparkline(depths, models.rules(summary.node, summary.path))
+class Choice(NamedTuple):
+    """Which paths the overview lists, under the names that its address gives them. An empty one chooses all."""
+
+    show: str
+    group: str
+    q: str
+
+
+class Page(NamedTuple):
+    rows: list[Any]
+    number: int
+    more: bool
+
+
+def overview(db: Connection, models: Models, choice: Choice, page: int, now_ns: int) -> Context:
+    settings = models.settings
+    everything = current(db, settings, now_ns)
+    groups = by_group(settings, everything)
+    within = groups.get(choice.group, []) if choice.group else everything
+    chosen = [summary for summary in within if choice.show in ("", summary.condition)]
+    if choice.q:
+        chosen = search.find(choice.q, chosen, lambda summary: _names(settings, summary))
+    shown = _paged(chosen, page, PATHS_A_PAGE)
     return {
-        "counts": Counter(summary.condition for summary in everything),
+        "everything": everything,
+        "counts": Counter(summary.condition for summary in within),
         "unacknowledged": sum(summary.unacknowledged for summary in everything),
+        "groups": groups,
+        "plan": site_plan(settings, everything),
+        "chosen": {summary.id for summary in chosen},
+        "choice": choice,
         "paths": shown,
-        "sparklines": sparklines,
-        "matching": len(chosen),
-        "condition": condition,
-        "search": search,
-        "page": page,
-        "pages": pages,
+        "sparklines": {summary.id: _sparkline(db, models, summary, now_ns) for summary in shown.rows},
     }
 
 
-def path(db: Connection, models: Models, name: str, period: str, event_id: int | None, now_ns: int) -> Context:
+def by_group(settings: Settings, paths: Iterable[PathSummary]) -> dict[str, list[PathSummary]]:
+    """The named groups that have paths, in the order of the settings."""
+    members = defaultdict(list)
+    for summary in paths:
+        members[settings.of(summary.node, summary.path).group].append(summary)
+    return {group.name: members[group.name] for group in settings.groups if group.name and group.name in members}
+
+
+def _names(settings: Settings, summary: PathSummary) -> tuple[str, ...]:
+    return summary.name, summary.node, summary.label or "", settings.of(summary.node, summary.path).group or ""
+
+
+def _sparkline(db: Connection, models: Models, summary: PathSummary, now_ns: int) -> Shape | None:
+    if not (summary.reading and (times := trends.extent(db, summary.id))):
+        return None
+    first_ns, last_ns = times
+    end_ns = max(now_ns, last_ns) if summary.overdue else last_ns
+    start_ns = max(first_ns, end_ns - 366 * DAY_NS)
+    steps = (start_ns + (end_ns - start_ns) * n // (SKETCH_POINTS - 1) for n in range(SKETCH_POINTS))
+    depths = trends.sampled(db, summary.id, "depth_mm", [time_ns for time_ns in steps if time_ns <= last_ns])
+    return charts.sparkline(
+        [*depths, *[None] * (SKETCH_POINTS - len(depths))], models.rules(summary.node, summary.path)
+    )
+
+
+def path(db: Connection, models: Models, name: str, period: str, event: int | None, past: int, now_ns: int) -> Context:
     node, _, letter = name.partition("/")
     key = node, letter
     found = current(db, models.settings, now_ns, key)
-    if not found or period not in PERIODS_DAYS:
+    if not found or period not in ("", *PERIODS_DAYS):
         raise NotFound("There is no such path or period at this site.")
     (summary,) = found
-    rules = models.rules(*key)
-    episodes, changes = (
-        journal.episodes(db, summary.id, most=MOST_EVENTS),
-        list(islice(journal.changes(db, key), MOST_CHANGES)),
-    )
-    first_ns, last_ns = extent(db, summary.id) or (now_ns, now_ns)
+    rules, changes = models.rules(*key), list(journal.changes(db, key))
+    period = period or "all"
+    first_ns, last_ns = trends.extent(db, summary.id) or (now_ns, now_ns)
     days, end_ns = PERIODS_DAYS[period], max(now_ns, last_ns + 1)
-    course = trend(db, summary.id, end_ns - days * DAY_NS if days else min(first_ns, end_ns - 30 * SECOND_NS), end_ns)
+    start_ns = end_ns - days * DAY_NS if days else min(first_ns, end_ns - 30 * SECOND_NS)
+    trend = trends.trend(db, summary.id, start_ns, end_ns, charts.ALL_FIELDS)
+    events = charts.events(episodes.until(db, end_ns, summary.id), changes)
+    modelled = trend.has("depth_mm") or bool(rules.critical and not trend.has("change"))
     return {
         "path": summary,
         "rules": rules,
         "model": models.bundle(*key).id,
+        "modelled": modelled,
         "period": period,
         "periods": PERIODS_DAYS,
-        "frames": int(course["frames"].sum()),
-        "charts": charts.damage_charts(course, rules, episodes, changes),
-        "context": charts.context_charts(course),
-        "shot": _shot(db, models, summary, event_id),
-        "episodes": episodes,
+        "frames": int(trend["frames"].sum()),
+        "charts": charts.damage_charts(trend, rules, events) if modelled else charts.change_charts(trend, events),
+        "context": charts.context_charts(trend, with_change=modelled),
+        "shot": _shot(db, models, summary, event),
+        "standing": [episodes.ongoing(db, each) for each in _standing(db, summary.id)],
+        "ended": _paged(episodes.ended(db, summary.id), past),
         "changes": list(journal.grouped(changes)),
     }
 
@@ -90,13 +128,13 @@ def path(db: Connection, models: Models, name: str, period: str, event_id: int |
 def _shot(db: Connection, models: Models, summary: PathSummary, event_id: int | None) -> Context | None:
     """The last frame, or the one that caused an event, over the baseline that it was measured against."""
     if event_id is None:
-        query = "SELECT time_ns, frame_id FROM results WHERE path_id = ? ORDER BY time_ns DESC LIMIT 1"
-        time_ns, frame_id = db.execute(query, (summary.id,)).fetchone() or (0, -1)
-        frame, alarm = results.frame(db, frame_id), None
+        time_ns, alarm = summary.time_ns or 0, None
+        frame_id = trends.frame_id_at(db, summary.id, time_ns)
+        frame = None if frame_id is None else results.frame(db, frame_id)
+    elif cause := episodes.cause(db, summary.id, event_id):
+        time_ns, alarm, frame = cause.time_ns, cause.alarm, decode(cause.payload)
     else:
-        query = "SELECT time_ns, payload, alarm FROM events WHERE path_id = ? AND id = ?"
-        time_ns, payload, alarm = db.execute(query, (summary.id, event_id)).fetchone() or (0, None, None)
-        frame = decode(payload) if payload else None
+        return None
     if frame is None:
         return None
     key, baseline, since_ns = (summary.node, summary.path), None, None
@@ -104,25 +142,44 @@ def _shot(db: Connection, models: Models, summary: PathSummary, event_id: int | 
         baseline_id = history.baseline_at(dates, time_ns)
         baseline = history.load_baseline(db, baseline_id)
         since_ns = next(since_ns for since_ns, other in dates if other == baseline_id)
-    chart = charts.waveform_chart(frame, baseline.frames[-1] if baseline else None, models.bundle(*key).needs)
+    chart = waveform_chart(frame, baseline.frames[-1] if baseline else None, models.bundle(*key).needs)
     return {"chart": chart, "frame": frame, "time_ns": time_ns, "alarm": alarm, "baseline": baseline, "since": since_ns}
 
 
-def alarms(db: Connection) -> Context:
-    total = db.execute("SELECT count(*) FROM alarms WHERE state != 'retired'").fetchone()[0]
-    rows = db.execute(
-        """SELECT node || '/' || path, alarm, state, since_ns, until_ns FROM alarms JOIN paths ON paths.id = path_id
-        WHERE state != 'retired'
-        ORDER BY state != 'raised', alarm != 'damage_critical', alarm != 'damage_warning', since_ns DESC LIMIT ?""",
-        (ROWS_A_PAGE,),
-    )
-    return {"standing": rows.fetchall(), "total": total, "episodes": journal.episodes(db, most=MOST_EVENTS)}
-
-
-def gateway(db: Connection, models: Models) -> Context:
-    rejected = db.execute("SELECT time_ns, topic, cause, detail FROM rejected ORDER BY id DESC LIMIT 10")
+def alarms(db: Connection, page: int, past: int) -> Context:
+    """Standing damage is never cut, however many other alarms an outage has raised."""
+    standing = _standing(db)
+    damage = [each for each in standing if each.alarm in LATCHING and each.state.active]
+    others = _paged([each for each in standing if not (each.alarm in LATCHING and each.state.active)], page)
     return {
-        "changes": list(islice(journal.grouped(journal.changes(db)), MOST_CHANGES)),
-        "rejected": rejected.fetchall(),
-        "own_models": Counter(bundle.id for bundle in models.by_path.values()),
+        "total": sum(each.state.active for each in standing),
+        "damage": [episodes.ongoing(db, each) for each in damage],
+        "others": others._replace(rows=[episodes.ongoing(db, each) for each in others.rows]),
+        "other_count": len(standing) - len(damage),
+        "ended": _paged(episodes.ended(db), past),
     }
+
+
+def _standing(db: Connection, path_id: int | None = None) -> list[AlarmState]:
+    """The gravest first, and of those the ones that nobody has answered."""
+    gravity = {alarm: rank for rank, alarm in enumerate(wording.TERMS)}
+    return sorted(
+        (each for each in episodes.alarm_states(db, path_id) if each.state is not State.RETIRED),
+        key=lambda each: (not each.state.active, gravity[each.alarm], each.state is not State.RAISED, -each.since_ns),
+    )
+
+
+def gateway(db: Connection, models: Models, page: int) -> Context:
+    return {
+        "changes": _paged(journal.grouped(journal.changes(db)), page),
+        "rejected": rejects.samples(db)[::-1][:MOST_REJECTED],
+        "other_models": [bundle.id for bundle in models.bundles()[1:]],
+    }
+
+
+def _paged(rows: Iterable[Any], number: int, size: int = ROWS_A_PAGE) -> Page:
+    """Where the length is known, a page past the end is the last: a list may shrink while it is on the screen."""
+    if isinstance(rows, Sequence):
+        number = min(number, max(1, -(-len(rows) // size)))
+    taken = list(islice(rows, (number - 1) * size, number * size + 1))
+    return Page(taken[:size], number, len(taken) > size)

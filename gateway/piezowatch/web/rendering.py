@@ -1,5 +1,7 @@
 """The templates' environment. Every value is escaped, and a misspelt one is an error rather than a blank."""
 
+from urllib.parse import urlencode
+
 import jinja2
 
 from piezowatch.views import wording
@@ -20,5 +22,6 @@ def environment(*packages: str) -> jinja2.Environment:
     forms = wording.day, wording.moment, wording.duration, wording.ago, wording.figure, wording.counted
     templates.filters |= {form.__name__: form for form in (*forms, wording.damage, wording.megabytes)}
     templates.filters["thousands"] = "{:,}".format
+    templates.filters["query"] = lambda values: urlencode({key: value for key, value in values.items() if value})
     templates.globals |= {"TERMS": wording.TERMS, "TONES": wording.TONES, "CONDITIONS": list(Condition)}
     return templates

@@ -1,0 +1,61 @@
+"""A path's results over a period, averaged in SQLite so that memory does not grow with the record."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+import numpy as np
+from numpy.typing import NDArray
+
+COUNTS = ("frames", "bad_signal", "unexplained", "time_s")
+
+
+@dataclass(frozen=True)
+class Trend:
+    """One row for each slice of the period that has frames. `trend[name]` is a column, NaN where unknown."""
+
+    start_s: float
+    end_s: float
+    columns: Sequence[str]
+    rows: NDArray[np.float64]
+
+    def __getitem__(self, column: str) -> NDArray[np.float64]:
+        return self.rows[:, self.columns.index(column)]
+
+    def has(self, column: str) -> bool:
+        return bool(np.isfinite(self[column]).any())
+
+
+def trend(db: Connection, path_id: int, start_ns: int, end_ns: int, fields: Sequence[str], slices: int = 200) -> Trend:
+    """Its columns are `COUNTS`, and the means of these fields of a result."""
+    # A query a slice reads the table in its own order. GROUP BY would sort it, in a temporary file.
+    query = f"""SELECT count(*), total(status = 'bad_signal'), total(status = 'unexplained'), avg(time_ns) / 1e9,
+        {", ".join(f"avg({name})" for name in fields)}
+        FROM results WHERE path_id = ? AND time_ns >= ? AND time_ns < ?"""
+    step = (end_ns - start_ns) // slices + 1
+    edges = range(start_ns, end_ns, step)
+    rows = [db.execute(query, (path_id, edge, min(edge + step, end_ns))).fetchone() for edge in edges]
+    columns = (*COUNTS, *fields)
+    table = np.array([row for row in rows if row[0]], float).reshape(-1, len(columns))
+    return Trend(start_ns / 1e9, end_ns / 1e9, columns, table)
+
+
+def extent(db: Connection, path_id: int) -> tuple[int, int] | None:
+    """The times of the path's first and last results."""
+    first, last = db.execute(
+        """SELECT (SELECT min(time_ns) FROM results WHERE path_id = ?1),
+            (SELECT max(time_ns) FROM results WHERE path_id = ?1)""",
+        (path_id,),
+    ).fetchone()
+    return None if first is None else (first, last)
+
+
+def sampled(db: Connection, path_id: int, field: str, times_ns: Iterable[int]) -> list[float | None]:
+    """That field of the last result before each time, at a look-up each."""
+    query = f"SELECT (SELECT {field} FROM results WHERE path_id = ? AND time_ns <= ? ORDER BY time_ns DESC LIMIT 1)"
+    return [db.execute(query, (path_id, time_ns)).fetchone()[0] for time_ns in times_ns]
+
+
+def frame_id_at(db: Connection, path_id: int, time_ns: int) -> int | None:
+    row = db.execute("SELECT frame_id FROM results WHERE path_id = ? AND time_ns = ?", (path_id, time_ns)).fetchone()
+    return row[0] if row else None

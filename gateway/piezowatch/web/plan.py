@@ -1,0 +1,92 @@
+"""The site plan: each path that has a position, marked by its state, on the site's drawing or on plain axes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from piezowatch.settings import Settings
+from piezowatch.settings.picture import Picture
+from piezowatch.views.overview import PathSummary
+from piezowatch.web import svg
+
+MOST_NAMES = 40
+WIDEST_PX, TALLEST_PX, AXES_PX = 1100, 520, 170
+LETTER_PX, LINE_PX, MARK_PX = 7.4, 14, 14
+ROOMS_PX = {"roomy": 640, "tight": 280}  # the least width of a plan on paper or a desktop, and on a phone
+
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """In per cent, from the top left."""
+
+    path: PathSummary
+    x: float
+    y: float
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    mark: Mark
+    anchor: str
+    drop_px: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`marks` has the worst last, so that nothing covers it. `names` are those that fit, for each of `ROOMS_PX`."""
+
+    picture: Picture | None
+    width_px: int
+    x: svg.Axis
+    y: svg.Axis
+    marks: Sequence[Mark]
+    names: dict[str, list[Name]]
+    unplaced: Sequence[PathSummary]
+
+
+def site_plan(settings: Settings, paths: Sequence[PathSummary]) -> Plan | None:
+    """`paths` come worst first. None if none of them has a position."""
+    places = [(path, settings.of(path.node, path.path).position_m) for path in paths]
+    placed = [(path, at) for path, at in places if at]
+    if not placed:
+        return None
+    picture, width = settings.picture(), WIDEST_PX
+    if settings.drawing and picture:
+        x, y = svg.Axis(*settings.drawing.x_m, ()), svg.Axis(*settings.drawing.y_m, ())
+        width = round(min(width, TALLEST_PX * picture.aspect))
+    else:
+        x, y = (_axis([at[side] for _, at in placed]) for side in (0, 1))
+    marks = [Mark(path, x.percent(at[0]), 100 - y.percent(at[1])) for path, at in placed]
+    named = [mark for mark in marks[:MOST_NAMES] if len(marks) <= MOST_NAMES or mark.path.condition.needs_attention]
+    names = {}
+    for room, room_px in ROOMS_PX.items():
+        across = min(width, room_px)
+        names[room] = list(_names(named, across, across / picture.aspect if picture else AXES_PX))
+    return Plan(picture, width, x, y, marks[::-1], names, [path for path, at in places if not at])
+
+
+def _axis(metres: Sequence[float]) -> svg.Axis:
+    margin = 0.08 * (max(metres) - min(metres)) or 1
+    return svg.number_axis(min(metres) - margin, max(metres) + margin, widen=False)
+
+
+def _names(marks: Sequence[Mark], width: float, height: float) -> Iterator[Name]:
+    """Each goes over its mark or else under it, and is left out where it would cover a mark or a graver name."""
+    spots = [(mark.x * width / 100, mark.y * height / 100) for mark in marks]
+    taken: list[Box] = [(x - MARK_PX / 2, y - MARK_PX / 2, MARK_PX, MARK_PX) for x, y in spots]
+    for mark, (x, y) in zip(marks, spots, strict=True):
+        length = LETTER_PX * len(mark.path.name)
+        anchor, left = "middle", x - length / 2
+        if left < 0 or left + length > width:
+            anchor, left = ("start", x) if left < 0 else ("end", x - length)
+        for drop in (-11, 21):
+            box = left, y + drop - LINE_PX + 3, length, LINE_PX
+            if left >= 0 and left + length <= width and not any(_overlap(box, other) for other in taken):
+                taken.append(box)
+                yield Name(mark, anchor, drop)
+                break
+
+
+def _overlap(a: Box, b: Box) -> bool:
+    return all(a[side] < b[side] + b[side + 2] and b[side] < a[side] + a[side + 2] for side in (0, 1))
