@@ -29,7 +29,7 @@ TONES = {
     "unexplained_change": "unexplained",
     "sensor_fault": "blind",
     "silent": "blind",
-    "low_supply": "warning",
+    "low_supply": "blind",
     "sound": "sound",
     "unchanged": "unchanged",
     "damaged": "decay",

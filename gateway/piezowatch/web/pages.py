@@ -10,12 +10,13 @@ from werkzeug.exceptions import NotFound
 
 from piezowatch.alarms.machine import SECOND_NS
 from piezowatch.alarms.table import LATCHING, State
+from piezowatch.assessment.forecast import Forecast
 from piezowatch.clock import DAY_NS
-from piezowatch.protocol.codec import decode
+from piezowatch.protocol.codec import MAX_INT64, decode
 from piezowatch.settings import Settings
 from piezowatch.store import episodes, history, rejects, results, trends
 from piezowatch.store.episodes import AlarmState
-from piezowatch.views import journal, search, wording
+from piezowatch.views import forecast, journal, search, wording
 from piezowatch.views.models import Models
 from piezowatch.views.overview import PathSummary, current
 from piezowatch.web import charts
@@ -27,7 +28,7 @@ PATHS_A_PAGE = 100
 ROWS_A_PAGE = 50
 MOST_REJECTED = 10
 SKETCH_POINTS = 24
-PERIODS_DAYS = {"day": 1, "week": 7, "month": 31, "year": 366, "all": None}
+PERIODS_DAYS = {"day": 1, "week": 7, "month": 31, "year": 366, "all": None, "ahead": None}
 
 Context = dict[str, Any]
 
@@ -55,7 +56,11 @@ def overview(db: Connection, models: Models, choice: Choice, page: int, now_ns: 
     if choice.q:
         chosen = search.find(choice.q, chosen, lambda summary: _names(settings, summary))
     shown = _paged(chosen, page, PATHS_A_PAGE)
+    forecasts = forecast.stored(db)
+    growing = growing_paths((summary, forecasts.get((summary.node, summary.path))) for summary in everything)
     return {
+        "forecasts": forecasts,
+        "due": next(((summary, said) for summary, said in growing if said.next and not summary.stale), None),
         "everything": everything,
         "counts": Counter(summary.condition for summary in within),
         "unacknowledged": sum(summary.unacknowledged for summary in everything),
@@ -66,6 +71,12 @@ def overview(db: Connection, models: Models, choice: Choice, page: int, now_ns: 
         "paths": shown,
         "sparklines": {summary.id: _sparkline(db, models, summary, now_ns) for summary in shown.rows},
     }
+
+
+def growing_paths(paths: Iterable[tuple[PathSummary, Forecast | None]]) -> list[tuple[PathSummary, Forecast]]:
+    """Those whose decay grows, the first to reach its next limit at the top."""
+    growing = [(summary, said) for summary, said in paths if said and said.growing]
+    return sorted(growing, key=lambda pair: (pair[1].next and pair[1].next.time_ns) or MAX_INT64)
 
 
 def by_group(settings: Settings, paths: Iterable[PathSummary]) -> dict[str, list[PathSummary]]:
@@ -101,7 +112,9 @@ def path(db: Connection, models: Models, name: str, period: str, event: int | No
         raise NotFound("There is no such path or period at this site.")
     (summary,) = found
     rules, changes = models.rules(*key), list(journal.changes(db, key))
-    period = period or "all"
+    said = forecast.of_path(db, key, rules)
+    period = period or ("ahead" if said.band else "all")
+    ahead = said.band if period == "ahead" else ()
     first_ns, last_ns = trends.extent(db, summary.id) or (now_ns, now_ns)
     days, end_ns = PERIODS_DAYS[period], max(now_ns, last_ns + 1)
     start_ns = end_ns - days * DAY_NS if days else min(first_ns, end_ns - 30 * SECOND_NS)
@@ -114,9 +127,13 @@ def path(db: Connection, models: Models, name: str, period: str, event: int | No
         "model": models.bundle(*key).id,
         "modelled": modelled,
         "period": period,
-        "periods": PERIODS_DAYS,
+        "periods": [name for name in PERIODS_DAYS if said.band or name != "ahead"],
+        "forecast": said,
+        "ahead": ahead,
         "frames": int(trend["frames"].sum()),
-        "charts": charts.damage_charts(trend, rules, events) if modelled else charts.change_charts(trend, events),
+        "charts": charts.damage_charts(trend, rules, events, ahead)
+        if modelled
+        else charts.change_charts(trend, events),
         "context": charts.context_charts(trend, with_change=modelled),
         "shot": _shot(db, models, summary, event),
         "standing": [episodes.ongoing(db, each) for each in _standing(db, summary.id)],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from piezowatch.settings import Settings
 from piezowatch.settings.picture import Picture
-from piezowatch.views.overview import PathSummary
+from piezowatch.views.overview import RANK, PathSummary
 from piezowatch.web import svg
 
 MOST_NAMES = 40
@@ -58,10 +58,10 @@ def site_plan(settings: Settings, paths: Sequence[PathSummary]) -> Plan | None:
     else:
         x, y = (_axis([at[side] for _, at in placed]) for side in (0, 1))
     marks = [Mark(path, x.percent(at[0]), 100 - y.percent(at[1])) for path, at in placed]
-    named = [mark for mark in marks[:MOST_NAMES] if len(marks) <= MOST_NAMES or mark.path.condition.needs_attention]
+    ailing = [mark for mark in marks[:MOST_NAMES] if mark.path.condition.needs_attention]
     names = {}
     for room, room_px in ROOMS_PX.items():
-        across = min(width, room_px)
+        across, named = min(width, room_px), marks if room == "roomy" and len(marks) <= MOST_NAMES else ailing
         names[room] = list(_names(named, across, across / picture.aspect if picture else AXES_PX))
     return Plan(picture, width, x, y, marks[::-1], names, [path for path, at in places if not at])
 
@@ -72,21 +72,25 @@ def _axis(metres: Sequence[float]) -> svg.Axis:
 
 
 def _names(marks: Sequence[Mark], width: float, height: float) -> Iterator[Name]:
-    """Each goes over its mark or else under it, and is left out where it would cover a mark or a graver name."""
+    """Each goes over its mark or else under it, and is left out where it would cover a graver name or mark."""
     spots = [(mark.x * width / 100, mark.y * height / 100) for mark in marks]
-    taken: list[Box] = [(x - MARK_PX / 2, y - MARK_PX / 2, MARK_PX, MARK_PX) for x, y in spots]
+    boxes = [(x - MARK_PX / 2, y - MARK_PX / 2, MARK_PX, MARK_PX) for x, y in spots]
+    taken: list[Box] = []
     for mark, (x, y) in zip(marks, spots, strict=True):
+        rank = RANK[mark.path.condition]
+        kept = [box for box, other in zip(boxes, marks, strict=True) if RANK[other.path.condition] <= rank]
         length = LETTER_PX * len(mark.path.name)
         anchor, left = "middle", x - length / 2
         if left < 0 or left + length > width:
             anchor, left = ("start", x) if left < 0 else ("end", x - length)
-        for drop in (-11, 21):
-            box = left, y + drop - LINE_PX + 3, length, LINE_PX
-            if left >= 0 and left + length <= width and not any(_overlap(box, other) for other in taken):
-                taken.append(box)
-                yield Name(mark, anchor, drop)
-                break
+        sides = {drop: (left, y + drop - LINE_PX + 3, length, LINE_PX) for drop in (-11, 21)}
+        free = [drop for drop, box in sides.items() if not _overlaps(box, [*taken, *kept])]
+        if free and left >= 0 and left + length <= width:
+            drop = min(free, key=lambda drop: _overlaps(sides[drop], boxes))
+            taken.append(sides[drop])
+            yield Name(mark, anchor, drop)
 
 
-def _overlap(a: Box, b: Box) -> bool:
-    return all(a[side] < b[side] + b[side + 2] and b[side] < a[side] + a[side + 2] for side in (0, 1))
+def _overlaps(box: Box, others: Sequence[Box]) -> int:
+    left, top, width, height = box
+    return sum(left < x + w and x < left + width and top < y + h and y < top + height for x, y, w, h in others)

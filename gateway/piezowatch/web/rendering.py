@@ -4,7 +4,8 @@ from urllib.parse import urlencode
 
 import jinja2
 
-from piezowatch.views import wording
+from piezowatch.assessment.thresholds import in_words
+from piezowatch.views import forecast, wording
 from piezowatch.views.overview import Condition
 
 
@@ -23,5 +24,7 @@ def environment(*packages: str) -> jinja2.Environment:
     templates.filters |= {form.__name__: form for form in (*forms, wording.damage, wording.megabytes)}
     templates.filters["thousands"] = "{:,}".format
     templates.filters["query"] = lambda values: urlencode({key: value for key, value in values.items() if value})
+    templates.filters |= {form.__name__: form for form in (forecast.headline, forecast.rate, forecast.when, in_words)}
+    templates.globals["LIMITS"] = forecast.TITLES
     templates.globals |= {"TERMS": wording.TERMS, "TONES": wording.TONES, "CONDITIONS": list(Condition)}
     return templates
