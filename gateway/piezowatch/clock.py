@@ -3,7 +3,8 @@
 import time
 from pathlib import Path
 
-DAY_NS = 86_400 * 10**9
+SECOND_NS = 10**9
+DAY_NS = 86_400 * SECOND_NS
 EARLIEST_NS = 1_577_836_800 * 10**9  # 2020
 TIMESYNCD = Path("/run/systemd/timesync")
 

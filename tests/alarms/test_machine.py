@@ -1,5 +1,7 @@
 """Stories of one path's alarms, and what must hold in any story."""
 
+import random
+import re
 from itertools import pairwise
 from pathlib import Path
 
@@ -8,79 +10,26 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from piezowatch.alarms.machine import Alarms, decode_state, encode_state
 from piezowatch.alarms.replay import replay
-from piezowatch.alarms.rules import Rules
+from piezowatch.alarms.state import decode_state
 from piezowatch.alarms.table import LATCHING, TRANSITIONS, Alarm, State, Trigger
-from piezowatch.assessment.result import Result, Status
 from piezowatch.assessment.thresholds import Threshold
 from piezowatch.errors import InputError
-
-RULES = Rules(warning=(Threshold(20, 5),), critical=(Threshold(40, 15),))
-KEY = "n1", "a"
-START_NS, HOUR, DAY = 1_800_000_000 * 10**9, 3600, 86400
-LETTERS = {
-    ".": {"status": Status.SOUND, "porosity_pct": 0.0, "depth_mm": 0.0, "misfit": 0.3},
-    "m": {"status": Status.DAMAGED, "porosity_pct": 12.0, "depth_mm": 8.0},
-    "t": {"status": Status.DAMAGED, "porosity_pct": 60.0, "depth_mm": 2.0},
-    "n": {"status": Status.DAMAGED, "porosity_pct": 19.6, "depth_mm": 8.0},
-    "W": {"status": Status.DAMAGED, "porosity_pct": 20.4, "depth_mm": 8.0},
-    "C": {"status": Status.DAMAGED, "porosity_pct": 50.0, "depth_mm": 20.0},
-    "u": {"status": Status.SOUND, "porosity_pct": 0.0, "depth_mm": 0.0, "misfit": 0.98},
-    "U": {"status": Status.UNEXPLAINED, "reason": "no porous layer fits"},
-    "B": {"status": Status.BAD_SIGNAL, "reason": "no arrival"},
-}
-
-
-def result(letter, seq, boot=1, node="n1"):
-    return Result(node=node, path="a", boot=boot, seq=seq, model="m", commissioned=True, **LETTERS[letter])
-
-
-class Site:
-    """Drives `Alarms` as the daemon does, storing only what it is told to."""
-
-    def __init__(self, **rules):
-        self.rules = msgspec.structs.replace(RULES, **rules)
-        self.stored, self.events, self.writes, self.seq, self.now_ns = {}, [], 0, 0, START_NS
-        self.crash()
-
-    def crash(self):
-        self.alarms = Alarms(lambda *_: self.rules, [(*key, blob) for key, blob in self.stored.items()])
-
-    def commit(self, events):
-        for watched in self.alarms.take_changed():
-            self.stored[watched.node, watched.path] = encode_state(watched.state)
-            self.writes += 1
-        self.events += events
-        return [f"{event.alarm} {event.state}" for event in events]
-
-    def send(self, letters, every_s=0, seq=None, boot=1, shot_s=None):
-        self.seq, told = self.seq if seq is None else seq, []
-        for letter in letters:
-            told += self.wait(every_s)
-            shot_ns = None if shot_s is None else START_NS + (shot_s + self.seq) * 10**9
-            told += self.commit(self.alarms.observe(result(letter, self.seq, boot), self.now_ns, shot_ns))
-            self.stored[KEY] = encode_state(self.alarms.paths[KEY].state)
-            self.seq += 1
-        return told
-
-    def wait(self, seconds, listening=True):
-        self.now_ns += round(seconds * 1e9)
-        return self.commit(self.alarms.tick(self.now_ns, seconds if listening else 0))
-
-    def act(self, trigger, alarm=Alarm.DAMAGE_WARNING, for_s=0):
-        return self.commit(
-            [self.alarms.act(KEY, alarm, trigger, self.now_ns, "me", "why", self.now_ns + for_s * 10**9)]
-        )
-
-    def state(self, alarm=Alarm.DAMAGE_WARNING):
-        return self.alarms.paths[KEY].standing(alarm).state
+from tests.harness.alarms import DAY, HOUR, KEY, LETTERS, RULES, START_NS, Site, result
 
 
 @pytest.mark.parametrize(
     ("letters", "told"),
     [
-        ("..WW.WW.CC.mmm", []),
+        ("..WW......CC.mmm", []),
+        ("W...C...B...U..." * 50, []),
+        ("CC.CC.C", ["damage_warning raised", "damage_critical raised"]),
+        ("W." * 6, ["damage_warning raised"]),
+        ("W.." * 10, ["damage_warning raised"]),
+        ("BB." * 50, ["sensor_fault raised"]),
+        ("U.." * 50, ["unexplained_change raised"]),
+        ("BBB....." * 50, ["sensor_fault raised", "sensor_fault cleared", "sensor_fault raised"]),
+        (("BBB" + "." * 45) * 2 + "BBB.....", ["sensor_fault raised", "sensor_fault cleared"] * 3),
         ("tttttt", []),
         ("nnnnnn", []),
         ("WWW", ["damage_warning raised"]),
@@ -225,10 +174,83 @@ def test_test_shots_and_daily_bursts_are_not_taken_for_a_fast_rhythm():
     assert site.wait(3 * DAY) == ["silent raised"]
 
 
-def test_a_weekly_rhythm_is_learned_without_a_false_alarm():
+def test_a_weekly_rhythm_is_learned_from_its_first_pause():
     site = Site()
-    assert site.send(".") + site.send("." * 20, every_s=7 * DAY) + site.wait(24 * DAY) == []
+    assert site.send(".") + site.send(".", every_s=7 * DAY) == ["silent raised", "silent cleared"]
+    assert "set interval_s" in site.events[0].note
+    assert site.send("." * 20, every_s=7 * DAY) + site.wait(24 * DAY) == []
     assert site.wait(DAY) == ["silent raised"]
+
+
+@pytest.mark.parametrize("outages_d", [[30], [30, 30], [2] * 6, [0.3, 5, 100]])
+@pytest.mark.parametrize("last_run_h", [3, 60 * 24])
+def test_no_outage_in_the_past_delays_silence(outages_d, last_run_h):
+    site = Site()
+    for days in outages_d:
+        site.send("." * 48, every_s=HOUR)
+        assert site.wait(days * DAY) == ["silent raised"]
+    site.send("." * last_run_h, every_s=HOUR)
+    assert site.wait(3.4 * HOUR) == []
+    assert site.wait(0.2 * HOUR) == ["silent raised"]
+
+
+@pytest.mark.parametrize(("frames", "every_s", "within_h"), [(1, 0, 36), (20, 2, 36), (30, 60, 3.5), (900, 1, 3.5)])
+def test_a_node_that_dies_in_its_first_hour(frames, every_s, within_h):
+    site = Site()
+    site.send("." * frames, every_s=every_s)
+    assert site.wait(within_h * HOUR - 1) == []
+    assert site.wait(1) == ["silent raised"]
+
+
+def test_a_node_that_rests_each_night_or_loses_frames_is_learned():
+    resting, lossy, rng = Site(), Site(), random.Random(1)
+    for _ in range(100):
+        resting.send("." * 10, every_s=HOUR)
+        resting.wait(14 * HOUR)
+    assert [event.state for event in resting.events] == ["raised", "cleared"] * 3
+    for _ in range(5000):
+        lossy.send(".", every_s=rng.choices([1, 2, 3], [90, 9, 1])[0] * HOUR + rng.uniform(-60, 60))
+    assert lossy.events == []
+
+
+@pytest.mark.parametrize("up_min", [5, 50, 90, 200])
+def test_a_gateway_that_keeps_losing_power_notices_a_dead_node(up_min):
+    site = Site()
+    site.send("." * 24, every_s=HOUR)
+    for minute in range(round(1.25 * 3.5 * 60)):
+        if minute % up_min == 0:
+            site.crash()
+        site.wait(60)
+    assert site.state(Alarm.SILENT) is State.RAISED
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_shelf_lasts_no_longer_when_the_clock_goes_back(restart):
+    site = Site(interval_s=1e9)
+    site.send("WWW")
+    site.act(Trigger.SHELVE, for_s=5)
+    site.now_ns -= 365 * DAY * 10**9
+    for _ in range(5):
+        assert site.wait(0) == []
+        if restart:
+            site.crash()
+        site.now_ns += 10**9
+    assert site.wait(0) == ["damage_warning raised"]
+
+
+def test_ten_years_of_odd_frames_raise_nothing_that_three_in_a_row_would_not():
+    rng = random.Random(2)
+    letters = "".join(rng.choices(".WUB", [97, 1, 1, 1], k=87_660))
+    for odd in "WUB":
+        letters = re.sub(f"({odd}[^.]*{odd}[^.]*){odd}", r"\1.", letters)
+    alarms = Site().alarms
+    assert not any(alarms.observe(result(letter, seq), START_NS, None) for seq, letter in enumerate(letters))
+
+
+@pytest.mark.parametrize("share", [0.4, 0.5, 0.8])
+def test_a_fault_that_hovers_is_one_alarm(share):
+    letters = "".join(random.Random(3).choices("U.", [share, 1 - share], k=3000))
+    assert Site().send(letters) == ["unexplained_change raised"]
 
 
 def test_waiting_for_an_hourly_frame_stores_nothing():
@@ -249,13 +271,49 @@ def test_a_backlog_does_not_clear_silence_before_it_was_raised():
 
 
 @pytest.mark.parametrize("shot_s", [None, 0])
-def test_late_frames_neither_clear_nor_raise(shot_s):
+def test_late_frames_end_nothing(shot_s):
     site = Site(interval_s=60)
     site.send(".", shot_s=shot_s)
     site.send("BBB", seq=20, shot_s=shot_s)
     site.wait(HOUR)
-    assert site.send("......WWW", seq=1, shot_s=shot_s) == []
+    assert site.send("." * 19, seq=1, shot_s=shot_s) == []
     assert site.send(".", seq=23, shot_s=shot_s) == ["silent cleared"]
+
+
+@pytest.mark.parametrize("shot_s", [None, 0])
+@pytest.mark.parametrize(
+    ("live", "kept", "told"),
+    [
+        ("W", "W" * 99, ["damage_warning raised"]),
+        ("W", "WW", ["damage_warning raised"]),
+        ("B", "...WWW...", ["damage_warning raised"]),
+        (".", "...WWW...", ["damage_warning raised"]),
+        ("W", "...W...WW......W...", []),
+        ("B", "B" * 99, ["sensor_fault raised"]),
+        ("U", "U" * 99, ["unexplained_change raised"]),
+        (".", "BBBBUUUU", []),
+    ],
+)
+def test_a_backlog_after_the_live_frame(live, kept, told, shot_s):
+    site = Site()
+    site.send(".", shot_s=shot_s)
+    assert site.send(live, seq=100, shot_s=shot_s) + site.send(kept, seq=1, shot_s=shot_s) == told
+
+
+def test_a_sound_backlog_does_not_drown_live_damage():
+    site = Site()
+    for turn in range(3):
+        site.send("W", seq=100 + turn, shot_s=0)
+        site.send("." * 30, seq=30 * turn, shot_s=0)
+    assert site.state() is State.RAISED
+
+
+def test_a_backlog_from_before_a_repair_raises_nothing():
+    site = Site()
+    site.send("WWW", shot_s=0)
+    site.wait(HOUR)
+    site.act(Trigger.RESET)
+    assert site.send(".", seq=100, shot_s=HOUR) + site.send("W" * 50, seq=3, shot_s=0) == []
 
 
 def test_frames_of_an_earlier_boot_are_late():
@@ -292,8 +350,14 @@ def test_stored_state_of_the_first_format_opens_and_a_newer_one_is_refused():
         b'"standings":{"damage_warning":{"state":"shelved","since_ns":5,"until_ns":9}}}'
     )
     assert decode_state(stored).standings[Alarm.DAMAGE_WARNING].state is State.SHELVED
+    for rhythm, interval_s in (
+        (b'"longest_s":60.0', None),
+        (b'"longest_s":2592000.0,"second_s":3600.0,"watched_s":7948800.0', HOUR),
+        (b'"earlier_s":86400.0', DAY),
+    ):
+        assert decode_state(stored.replace(b'"longest_s":60.0', rhythm)).rhythm.interval_s == interval_s
     with pytest.raises(InputError, match="newer piezowatch"):
-        decode_state(stored.replace(b'"format":1', b'"format":2'))
+        decode_state(stored.replace(b'"format":1', b'"format":3'))
 
 
 def test_replay_keeps_a_clock_for_each_path():

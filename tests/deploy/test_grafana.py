@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 import yaml
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 from piezowatch.alarms.table import Alarm
 from piezowatch.assessment.baseline import Baseline
@@ -37,6 +38,7 @@ STORIES = {
     ("deep", "a"): {"concrete": shots.CRITICAL},
     ("cracked", "a"): {"concrete": shots.DELAMINATED},
     ("unplugged", "a"): {"unplugged": True},
+    ("flat", "a"): {},
     ("shelved", "a"): {"concrete": shots.WARNING},
 }
 FIRING = {
@@ -45,6 +47,7 @@ FIRING = {
     "unexplained_change": {"north cracked a"},
     "sensor_fault": {"north unplugged a"},
     "silent": {"north mute a"},
+    "low_supply": {"north flat a"},
     "gateway_silent": {"west"},
     "gateway_blind": {"east"},
     "gateway_trouble": {"north", "south"},
@@ -150,7 +153,8 @@ def filled(influxdb, tmp_path_factory):
         pairs = {"warning": ((20, 5), (10, 20)), "critical": ((40, 15), (20, 30))}
         alarms = {name: [{"porosity_pct": p, "depth_mm": h} for p, h in each] for name, each in pairs.items()}
         pier = {"node": "pier.1", "alarms": alarms | {"cover_mm": 35}}
-        north = Gateway(folder / "north", site="north", paths=[*mute, pier], **shared)
+        flat = {"node": "flat", "alarms": {"low_supply_v": 100}}
+        north = Gateway(folder / "north", site="north", paths=[*mute, pier, flat], **shared)
         south = Gateway(folder / "south", site="south", **shared)
         east = Gateway(folder / "east", site="east", **shared | {"mqtt": {"port": free_port()}})
         with reserve.editing(north.state_dir) as db:
@@ -165,7 +169,8 @@ def filled(influxdb, tmp_path_factory):
             daemon.wait_health(ok=True)
             with Peer(broker, daemon.settings["site"]) as peer:
                 stories = STORIES if daemon is north else {key: {} for key in STORIES}
-                peer.send(shots.shot(*key, seq=seq, **story) for key, story in stories.items() for seq in range(4))
+                frames = (shots.shot(*key, seq=seq, **story) for key, story in stories.items() for seq in range(4))
+                peer.send(replace(frame, supply_v=3.6) for frame in frames)
             daemon.wait_health(frames=4 * len(STORIES), backlog=0)
         for words in ("acknowledge deep", "shelve shelved damage_warning --for 1h"):
             arguments = ["alarms", *words.split(), "--why", "<b>seen</b>", "--config", str(north.config)]
@@ -257,5 +262,5 @@ def test_every_query_of_every_dashboard_fills_its_columns(filled):
     (picker,) = DASHBOARDS["gateway"]["templating"]["list"]
     assert "west" in {row["value"] for row in ask(filled, picker["query"], span_s=70 * 3600, later_s=2 * 86400)}
     open_alarms = {(row["node"], row["state"]) for row in answers["fleet", "Open alarms"]}
-    raised = {(node, "raised") for node in ("pier.1", "cracked", "unplugged", "mute")}
+    raised = {(node, "raised") for node in ("pier.1", "cracked", "unplugged", "mute", "flat")}
     assert open_alarms == raised | {("deep", "acknowledged"), ("shelved", "shelved")}

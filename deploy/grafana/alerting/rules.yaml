@@ -136,6 +136,30 @@ groups:
           - *above_zero
         notification_settings: *notify
 
+      - uid: piezowatch-low-supply
+        title: Low supply
+        condition: C
+        for: 0s
+        noDataState: KeepLast
+        execErrState: KeepLast
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ .Labels.site }} {{ .Labels.node }}/{{ .Labels.path }}: the node's supply is failing, and it will soon stop."
+        data:
+          - refId: A
+            datasourceUid: piezowatch
+            relativeTimeRange: {from: 252000, to: 0}
+            model:
+              refId: A
+              rawQuery: true
+              resultFormat: time_series
+              query: >-
+                SELECT last("raised") FROM "alarm_state" WHERE "alarm" = 'low_supply' AND $timeFilter
+                GROUP BY "site", "node", "path"
+          - *latest
+          - *above_zero
+        notification_settings: *notify
+
       # Heartbeats in the last three 5-minute buckets, since the newest has only just begun.
       # This rule alone also tells you when the database is empty or out of reach. That alert has no site.
       - uid: piezowatch-gateway-silent

@@ -1,11 +1,36 @@
 """The alarm events that past results would cause, on their own time and with nobody acting on them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
-from piezowatch.alarms.machine import SECOND_NS, Alarms, PathAlarms, PathKey
+from piezowatch.alarms.machine import Alarms, PathKey
+from piezowatch.alarms.path import PathAlarms
 from piezowatch.alarms.rules import Rules
 from piezowatch.alarms.table import Event
 from piezowatch.assessment.result import Result
+from piezowatch.clock import SECOND_NS
+
+
+@dataclass
+class _Clock:
+    """The time of a path's newest frame, and how far its clock has gone back. Making that up again is no pause."""
+
+    now_ns: int
+    lost_ns: int = 0
+
+    def wait(self, watched: PathAlarms, until_ns: int) -> Sequence[Event]:
+        """One step through a pause. If it is long enough for `silent`, that is dated when it fell due."""
+        pause_ns = until_ns - self.now_ns
+        if pause_ns <= 0:
+            return ()
+        if pause_ns >= watched.silent_after_s * SECOND_NS:
+            regained_ns = min(self.lost_ns, pause_ns)
+            self.lost_ns, pause_ns = self.lost_ns - regained_ns, pause_ns - regained_ns
+        due_ns = round(max(0.0, watched.silent_after_s - watched.state.quiet_s) * SECOND_NS)
+        return watched.tick(until_ns - max(pause_ns - due_ns, 0), pause_ns / SECOND_NS)
+
+    def set(self, time_ns: int) -> None:
+        self.now_ns, self.lost_ns = time_ns, self.lost_ns + max(self.now_ns - time_ns, 0)
 
 
 def replay(results: Iterable[tuple[Result, int | None]], rules_for: Callable[[str, str], Rules]) -> list[Event]:
@@ -14,22 +39,19 @@ def replay(results: Iterable[tuple[Result, int | None]], rules_for: Callable[[st
     Each path keeps its own clock, so a file may hold one path after another. An event with no time to go by has 0.
     """
     alarms = Alarms(rules_for)
-    clocks: dict[PathKey, int] = {}
+    clocks: dict[PathKey, _Clock] = {}
     events: list[Event] = []
     for result, time_ns in results:
         key = result.node, result.path
-        if time_ns is not None and time_ns > clocks.setdefault(key, time_ns):
-            events += _wait(alarms.expect(*key), clocks[key], time_ns)
-            clocks[key] = time_ns
-        events += alarms.observe(result, time_ns or clocks.get(key, 0), time_ns)
-    end_ns = max(clocks.values(), default=0)
-    for key, clock_ns in clocks.items():
-        events += _wait(alarms.paths[key], clock_ns, end_ns)
+        if time_ns is None:
+            events += alarms.observe(result, clocks[key].now_ns if key in clocks else 0, None)
+            continue
+        watched, clock = alarms.expect(*key), clocks.setdefault(key, _Clock(time_ns))
+        events += clock.wait(watched, time_ns)
+        events += alarms.observe(result, time_ns, time_ns)
+        if time_ns > clock.now_ns or time_ns == watched.state.order.shot_ns:
+            clock.set(time_ns)
+    end_ns = max((clock.now_ns for clock in clocks.values()), default=0)
+    for key, clock in clocks.items():
+        events += clock.wait(alarms.paths[key], end_ns)
     return sorted(events, key=lambda event: event.time_ns)
-
-
-def _wait(watched: PathAlarms, from_ns: int, until_ns: int) -> Iterable[Event]:
-    """One step through a pause. If it is long enough for `silent`, that is dated when it fell due."""
-    pause_s = (until_ns - from_ns) / SECOND_NS
-    due_s = max(0.0, watched.silent_after_s - watched.state.quiet_s)
-    return watched.tick(from_ns + round(min(pause_s, due_s) * SECOND_NS), pause_s)

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from piezowatch.alarms.table import Alarm
+from piezowatch.alarms.table import LATCHING, Alarm
 from piezowatch.assessment.manifest import Manifest
 from piezowatch.assessment.result import Result, Status
 from piezowatch.assessment.thresholds import Pairs, Threshold, pairs_of, reached
@@ -23,6 +23,8 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     clear_after: int = 5
     deadband_pct: float = 5.0
     interval_s: float | None = None
+    low_supply_v: float | None = None
+    discs: tuple[str, ...] = ()
 
 
 def rules_of(manifest: Manifest, given: Mapping[str, Any] | None = None) -> Rules:
@@ -63,6 +65,17 @@ def evidence_of(result: Result, rules: Rules) -> Evidence:
         None if (result.misfit or 0.0) > band else False,
         False,
     )
+
+
+def cause_of(alarm: Alarm, result: Result, rules: Rules) -> str:
+    if alarm not in LATCHING:
+        return result.reason or result.status
+    porosity, depth = result.porosity_pct or 0.0, result.depth_mm or 0.0
+    cause = f"{porosity:.1f} % porosity, {depth:.3g} mm deep"
+    if alarm is Alarm.DAMAGE_CRITICAL and rules.cover_mm and reached(rules.critical[-1:], porosity, depth):
+        where = "has reached" if depth >= rules.cover_mm else "is as deep as the model sees, and may have reached"
+        return f"{cause}: it {where} the reinforcement, under {rules.cover_mm:g} mm of cover"
+    return cause
 
 
 def _reaches(porosity_pct: float, depth_mm: float, pairs: Pairs, band: float) -> bool | None:

@@ -11,6 +11,7 @@ class Alarm(StrEnum):
     UNEXPLAINED_CHANGE = "unexplained_change"
     SENSOR_FAULT = "sensor_fault"
     SILENT = "silent"
+    LOW_SUPPLY = "low_supply"
 
 
 class State(StrEnum):
@@ -80,7 +81,7 @@ NEVER = {
 
 
 class Event(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """`boot` and `seq` are those of the path's newest frame, if it ever sent one. `who` is set when a person acted."""
+    """`boot` and `seq` are of the frame that caused it, or else of the newest. `who` is set when a person acted."""
 
     node: str
     path: str

@@ -56,8 +56,8 @@ def command(
     reset        clear an alarm; it rises again if its cause is still there
     retire       expect no more frames from a path that is out of service
 
-    NODE alone stands for all of its paths. ALARM is damage_warning, damage_critical, unexplained_change, sensor_fault
-    or silent. Each action needs --why.
+    NODE alone stands for all of its paths. ALARM is damage_warning, damage_critical, unexplained_change, sensor_fault,
+    silent or low_supply. Each action needs --why.
     """
     state_dir = load_settings(config).state_dir
     if action in ("list", "history"):

@@ -31,6 +31,7 @@ class AlarmSettings(Section, frozen=True, kw_only=True):
     clear_after: Annotated[int, Meta(ge=1, le=10_000)] | None = None
     deadband_pct: Annotated[float, Meta(ge=0, le=50)] | None = None
     interval_s: Seconds | None = None
+    low_supply_v: Annotated[float, Meta(ge=0, le=1000)] | None = None
 
 
 class SharedSettings(Section, frozen=True, kw_only=True):
@@ -67,13 +68,14 @@ class Group(SharedSettings, frozen=True, kw_only=True, dict=True):
 
 
 class PathSettings(SharedSettings, frozen=True, kw_only=True):
-    """`position_m` is the middle of the path, as x and y on the site's plan."""
+    """`position_m` is the middle of the path, as x and y on the site's plan. `discs` names its two ends."""
 
     node: Name
     path: Name = "a"
     label: Annotated[str, Meta(max_length=200)] | None = None
     group: GroupName | None = None
     position_m: tuple[Metres, Metres] | None = None
+    discs: Annotated[tuple[Name, ...], Meta(max_length=2)] = ()
 
     def over(self, groups: Sequence[Group]) -> "PathSettings":
         """With what it leaves open filled in, key by key: from the group that it names, then the last that matches."""

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from piezowatch.alarms.machine import SECOND_NS
+from piezowatch.alarms.rhythm import DAY_S, HOUR_S, SHORTEST_S
 from piezowatch.alarms.rules import Rules
-from piezowatch.alarms.timing import DAY_S, HOUR_S, SHORTEST_LEARNED_S
 
 HABIT = 5  # a pause that has come this often is no accident
 FRAME = np.dtype([("time_ns", np.int64), ("kind", np.int8)])
@@ -87,7 +87,7 @@ def _usual_pause_s(times: NDArray[np.int64]) -> float:
     if pauses.sum() < HOUR_S:  # an installer's test shots say nothing about the rhythm
         return DAY_S
     longest_half = pauses[pauses.cumsum().searchsorted(pauses.sum() / 2)]
-    return max(SHORTEST_LEARNED_S, float(min(longest_half, pauses[-min(HABIT, pauses.size // 2 + 1)])))
+    return max(SHORTEST_S, float(min(longest_half, pauses[-min(HABIT, pauses.size // 2 + 1)])))
 
 
 def together(paths: Iterable[tuple[str, Coverage]]) -> list[tuple[Period, list[str]]]:

@@ -2,6 +2,8 @@
 
 from sqlite3 import Connection
 
+from msgspec.structs import replace
+
 from piezowatch.alarms.rules import Rules, rules_of
 from piezowatch.assessment.bundle import Bundle, load_bundle
 from piezowatch.assessment.thresholds import check_within
@@ -70,4 +72,5 @@ class Models:
         if (bundle.id, own) not in self._rules:
             given = self.settings.alarms.given() | own.given()
             self._rules[bundle.id, own] = rules_of(bundle.manifest, given)
-        return self._rules[bundle.id, own]
+        rules, discs = self._rules[bundle.id, own], self.settings.of(node, path).discs
+        return replace(rules, discs=tuple(dict.fromkeys(discs))) if discs else rules

@@ -42,6 +42,7 @@ OF_ALARM = {
     Alarm.UNEXPLAINED_CHANGE: Condition.UNEXPLAINED,
     Alarm.SENSOR_FAULT: Condition.BLIND,
     Alarm.SILENT: Condition.BLIND,
+    Alarm.LOW_SUPPLY: Condition.SOUND,
 }
 _OF_STATUS = {"sound": Condition.SOUND, "damaged": Condition.DECAY, "unexplained": Condition.UNEXPLAINED}
 

@@ -1,0 +1,107 @@
+"""Which of a path's frames is the newest, and how old it is.
+
+Frames come in any order, and a node's clock may jump either way. Its numbers are trusted before its clock. Wherever
+the frames themselves can decide, nothing rests on when they arrived, so that `replay` decides as the daemon does.
+"""
+
+import msgspec
+
+KEPT_GAPS = 16
+KEPT_BOOTS = 4
+BOOTS_AHEAD, BOOTS_BEHIND = 16, 10_000  # a `boot` this near to the newest is a counter, and no random number
+HOLE_BOOTS = 24
+DOUBTED_FRAMES = 3
+PATIENCE_S = 3600.0
+
+
+class Order(msgspec.Struct, omit_defaults=True, gc=False):
+    """A path's newest frame. It is given distinct frames only, so a number seen twice means that the node restarted.
+
+    Late frames are expected in `gaps` of this boot's numbers, in `earlier_boots`, and in `hole`: the longest recent
+    stretch of the node's time between two boots. `slow_ns` is how far the node's clock is known to be behind ours.
+    """
+
+    boot: int | None = None
+    seq: int = -1
+    shot_ns: int | None = None
+    received_ns: int | None = None
+    slow_ns: int = 0
+    gaps: tuple[tuple[int, int], ...] = ()
+    earlier_boots: tuple[int, ...] = ()
+    hole: tuple[int, int] = (0, 0)
+    hole_age: int = 0
+    doubted: int = 0
+    late_run: int = 0
+    late_since_s: float = 0.0
+
+    @property
+    def measured_ns(self) -> int | None:
+        """When the newest frame was shot, by the gateway's clock."""
+        if self.shot_ns is None or self.received_ns is None:
+            return self.received_ns
+        return min(self.shot_ns + self.slow_ns, self.received_ns)
+
+    def step_s(self, boot: int, seq: int, shot_ns: int | None) -> float:
+        """The time from shot to shot by the node's own clock, if this frame is to be the next newest."""
+        if shot_ns is None or self.shot_ns is None:
+            return 0.0
+        return (shot_ns - self.shot_ns) / 1e9 / (seq - self.seq if boot == self.boot and seq > self.seq else 1)
+
+    def advance(self, boot: int, seq: int, shot_ns: int | None, received_ns: int | None, quiet_s: float) -> bool:
+        """Take a frame as the newest, unless it is late. `quiet_s` is the time since the last one that was taken."""
+        if seq != self.seq + 1 or boot != self.boot:
+            late = self._is_late(boot, seq, shot_ns)
+            self.doubted += late is None
+            if self.doubted < DOUBTED_FRAMES if late is None else late and not self._only_late_ones_come(quiet_s):
+                return False
+            self._jump(boot, seq, shot_ns)
+        if shot_ns and received_ns and self.shot_ns and self.received_ns:
+            # A backlog comes faster than it was shot. Frames that keep their pace are fresh, whatever their date.
+            step_ns = shot_ns - self.shot_ns
+            if step_ns <= 0 or 4 * abs(received_ns - self.received_ns - step_ns) < step_ns:
+                self.slow_ns = max(received_ns - shot_ns, 0)
+            elif self.slow_ns:
+                self.slow_ns = min(self.slow_ns, max(received_ns - shot_ns, 0))
+        self.seq, self.shot_ns, self.received_ns = seq, shot_ns, received_ns
+        self.late_run = self.doubted = 0
+        return True
+
+    def _is_late(self, boot: int, seq: int, shot_ns: int | None) -> bool | None:
+        """None for an older frame where none is missing. If more follow, the node's clock has gone back."""
+        if self.boot is None or (boot == self.boot and seq > self.seq):
+            return False
+        expected = any(a <= seq <= b for a, b in self.gaps) if boot == self.boot else boot in self.earlier_boots
+        if shot_ns is None or self.shot_ns is None or shot_ns == self.shot_ns:
+            return expected
+        if shot_ns > self.shot_ns:
+            return False
+        if expected or 0 < self.boot - boot <= BOOTS_BEHIND:
+            return True
+        if 0 < boot - self.boot <= BOOTS_AHEAD or shot_ns > (self.received_ns or self.shot_ns):
+            return False  # the clock went back, or the newest frame was dated ahead
+        if self.hole[0] < shot_ns < self.hole[1]:
+            self.hole_age = 0
+            return True
+        return None
+
+    def _only_late_ones_come(self, quiet_s: float) -> bool:
+        """Where the frames cannot tell it, time does: a node that went back must not be ignored for ever."""
+        if not self.late_run:
+            self.late_since_s = quiet_s
+        self.late_run += 1
+        return self.late_run >= DOUBTED_FRAMES and quiet_s - self.late_since_s >= PATIENCE_S
+
+    def _jump(self, boot: int, seq: int, shot_ns: int | None) -> None:
+        if boot != self.boot and self.boot is not None:
+            self.earlier_boots = (*(old for old in self.earlier_boots if old != boot), self.boot)[-KEPT_BOOTS:]
+            self.hole_age += 1
+            if shot_ns and self.shot_ns:
+                step_ns = shot_ns - self.shot_ns
+                if step_ns < 0 or step_ns > self.hole[1] - self.hole[0] or self.hole_age > HOLE_BOOTS:
+                    self.hole, self.hole_age = (min(self.shot_ns, shot_ns), shot_ns), 0
+        if boot != self.boot or seq <= self.seq:
+            self.boot, self.seq, self.gaps = boot, -1, ()
+        if seq > self.seq + 1:
+            self.gaps += ((self.seq + 1, seq - 1),)
+        if len(self.gaps) > KEPT_GAPS:
+            self.gaps = ((self.gaps[0][0], self.gaps[1][1]), *self.gaps[2:])

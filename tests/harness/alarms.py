@@ -1,0 +1,72 @@
+"""The alarm code alone, driven as the daemon drives it, with a letter for each kind of result."""
+
+import msgspec
+
+from piezowatch.alarms.machine import Alarms
+from piezowatch.alarms.rules import Rules
+from piezowatch.alarms.state import encode_state
+from piezowatch.alarms.table import Alarm
+from piezowatch.assessment.result import Result, Status
+from piezowatch.assessment.thresholds import Threshold
+
+RULES = Rules(warning=(Threshold(20, 5),), critical=(Threshold(40, 15),))
+KEY = "n1", "a"
+START_NS, HOUR, DAY = 1_800_000_000 * 10**9, 3600, 86400
+LETTERS = {
+    ".": {"status": Status.SOUND, "porosity_pct": 0.0, "depth_mm": 0.0, "misfit": 0.3},
+    "m": {"status": Status.DAMAGED, "porosity_pct": 12.0, "depth_mm": 8.0},
+    "t": {"status": Status.DAMAGED, "porosity_pct": 60.0, "depth_mm": 2.0},
+    "n": {"status": Status.DAMAGED, "porosity_pct": 19.6, "depth_mm": 8.0},
+    "W": {"status": Status.DAMAGED, "porosity_pct": 20.4, "depth_mm": 8.0},
+    "C": {"status": Status.DAMAGED, "porosity_pct": 50.0, "depth_mm": 20.0},
+    "u": {"status": Status.SOUND, "porosity_pct": 0.0, "depth_mm": 0.0, "misfit": 0.98},
+    "U": {"status": Status.UNEXPLAINED, "reason": "no porous layer fits"},
+    "B": {"status": Status.BAD_SIGNAL, "reason": "no arrival"},
+}
+
+
+def result(letter, seq, boot=1, node="n1", **more):
+    return Result(node=node, path="a", boot=boot, seq=seq, model="m", commissioned=True, **LETTERS[letter], **more)
+
+
+class Site:
+    """Drives `Alarms` as the daemon does, storing only what it is told to."""
+
+    def __init__(self, **rules):
+        self.rules = msgspec.structs.replace(RULES, **rules)
+        self.stored, self.events, self.writes, self.seq, self.now_ns = {}, [], 0, 0, START_NS
+        self.crash()
+
+    def crash(self):
+        self.alarms = Alarms(lambda *_: self.rules, [(*key, blob) for key, blob in self.stored.items()])
+
+    def commit(self, events):
+        for watched in self.alarms.take_changed():
+            self.stored[watched.node, watched.path] = encode_state(watched.state)
+            self.writes += 1
+        self.events += events
+        return [f"{event.alarm} {event.state}" for event in events]
+
+    def send(self, letters, every_s=0, seq=None, boot=1, shot_s=None, **more):
+        self.seq, told = self.seq if seq is None else seq, []
+        for letter in letters:
+            told += self.wait(every_s)
+            shot_ns = None if shot_s is None else START_NS + (shot_s + self.seq) * 10**9
+            told += self.commit(
+                self.alarms.observe(result(letter, self.seq, boot, **more), self.now_ns, shot_ns, self.now_ns)
+            )
+            self.stored[KEY] = encode_state(self.alarms.paths[KEY].state)
+            self.seq += 1
+        return told
+
+    def wait(self, seconds, listening=True):
+        self.now_ns += round(seconds * 1e9)
+        return self.commit(self.alarms.tick(self.now_ns, seconds if listening else 0))
+
+    def act(self, trigger, alarm=Alarm.DAMAGE_WARNING, for_s=0):
+        return self.commit(
+            [self.alarms.act(KEY, alarm, trigger, self.now_ns, "me", "why", self.now_ns + for_s * 10**9)]
+        )
+
+    def state(self, alarm=Alarm.DAMAGE_WARNING):
+        return self.alarms.paths[KEY].standing(alarm).state
