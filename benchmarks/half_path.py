@@ -18,10 +18,10 @@ from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.result import Status
 from piezowatch_solver.simulation import simulate
 from piezowatch_solver.structure import load_structure
-from piezowatch_training.installations import State, draw_installation, specimen_in
-from piezowatch_training.nodes import Node
-from piezowatch_training.whole_waveform.scores import Outcome
-from piezowatch_training.workers import Workers
+from piezowatch_training.field.installations import State, draw_installation, specimen_in
+from piezowatch_training.field.nodes import Node
+from piezowatch_training.models.whole_waveform.scores import Outcome
+from piezowatch_training.sweeps.workers import Workers
 
 SOUND = "none (control)"
 SPANS_MM = {SOUND: None, "actuator's half": (-5000, 0), "middle": (-50, 50), "sensor's half": (0, 5000)}

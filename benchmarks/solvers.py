@@ -25,8 +25,8 @@ from piezowatch_solver.fe.resolution import Resolution, pressure_speed
 from piezowatch_solver.fe.section import on_triangles
 from piezowatch_solver.fe.stepping import Stepper
 from piezowatch_solver.fe.system import two_port
-from piezowatch_solver.forms import Real
-from piezowatch_solver.specimen import Specimen
+from piezowatch_solver.physics.forms import Real
+from piezowatch_solver.physics.specimen import Specimen
 from piezowatch_solver.structure import load_structure
 
 T = TypeVar("T")
@@ -76,7 +76,7 @@ def main() -> None:
     parser.add_argument("--error", type=float, default=1.0, help="the target, in per cent (default: 1)")
     parser.add_argument("--skip", type=int, default=0, choices=range(len(LADDER)), help="coarse meshes to leave out")
     options = parser.parse_args()
-    deck = load_structure("deck").changed({"record": {"samples": options.samples}})
+    deck = load_structure("long_deck").changed({"record": {"samples": options.samples}})
     specimen = deck.specimen(30, 12)
     reference = layered.simulate(specimen, tolerance=1e-6)
 

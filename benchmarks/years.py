@@ -15,10 +15,10 @@ from piezowatch.assessment.assess import assess
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.thresholds import reached
 from piezowatch_solver.structure import structure_from
-from piezowatch_training.installations import State, draw_installation
-from piezowatch_training.nodes import Node
-from piezowatch_training.sweep import solve_life
-from piezowatch_training.workers import Workers
+from piezowatch_training.field.installations import State, draw_installation
+from piezowatch_training.field.nodes import Node
+from piezowatch_training.sweeps.sweep import solve_life
+from piezowatch_training.sweeps.workers import Workers
 
 DAYS, STAGES, DAY_NS = 365, 12, 86_400 * 10**9
 SEED = 2027

@@ -1,6 +1,6 @@
 # A section drawn in Gmsh: a beam with an empty duct and a steel plate under it. Remake the mesh with
 #   gmsh -2 duct.geo
-base: deck
+base: long_deck
 thickness_mm: 70
 spacing_mm: 120
 geometry:

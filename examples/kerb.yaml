@@ -1,5 +1,5 @@
 # A small finite section, 160 by 50 mm with free ends. It solves quickly enough to train on.
-base: deck
+base: long_deck
 thickness_mm: 50
 spacing_mm: 100
 record: {samples: 384}

@@ -9,12 +9,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from piezowatch_training.calibrate.law import softened
+from piezowatch_training.nodes import Node
 
 from piezowatch.recordings.files import write_frames
 from piezowatch_solver.layered import simulate
 from piezowatch_solver.structure import load_structure
-from piezowatch_training.calibrate.law import softened
-from piezowatch_training.nodes import Node
 
 SLAB = {
     "concrete": {"youngs_gpa": 26, "poisson": 0.24},

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from piezowatch.demo import shots
 from piezowatch_solver.layered import simulate
-from piezowatch_solver.specimen import Layer
+from piezowatch_solver.physics.specimen import Layer
 from piezowatch_solver.structure import load_structure
 
 SPEED_PER_KELVIN = -0.00045
@@ -29,7 +29,7 @@ SENSORS = (Sensor(0.10e-3, 5e3, 400e3, 0.5e-6, 1.2, 1), Sensor(0.16e-3, 3e3, 300
 
 def waveform(sensor: Sensor, concrete: shots.Concrete, temperature_c: float) -> NDArray[np.float64]:
     """What the converter sees, in peaks of the nominal sound waveform."""
-    deck = load_structure("deck")
+    deck = load_structure("long_deck")
     specimen = deck.specimen(concrete.porosity_pct, concrete.depth_mm)
     layers = specimen.layers
     if concrete.delaminated:

@@ -4,8 +4,8 @@ from typing import Literal
 
 from piezowatch_solver import fe, layered
 from piezowatch_solver.errors import StructureError
-from piezowatch_solver.forms import Real
-from piezowatch_solver.specimen import Specimen
+from piezowatch_solver.physics.forms import Real
+from piezowatch_solver.physics.specimen import Specimen
 from piezowatch_solver.structure import Structure
 
 Method = Literal["fe", "layered"]
@@ -14,7 +14,9 @@ Method = Literal["fe", "layered"]
 def chosen_method(structure: Structure, method: Method | None = None) -> Method:
     """The layered solver wherever it applies, unless another is asked for."""
     if method == "layered" and not structure.uniform:
-        raise StructureError(f"{structure.name}: the layered solver needs an unbounded, uniform strip; use fe")
+        raise StructureError(f"{structure.name}: the layered solver needs an unbounded, uniform slab; use fe")
+    if method == "fe" and structure.patch.disc:
+        raise StructureError(f"{structure.name}: finite elements are in plane strain, and have no discs; use layered")
     return method or ("layered" if structure.uniform else "fe")
 
 

@@ -8,9 +8,9 @@ from piezowatch.assessment.assess import assess
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.two_feature import Outline
 from piezowatch_solver.structure import load_structure
-from piezowatch_training.two_feature.runs import Runs
-from piezowatch_training.two_feature.scores import with_noise
-from piezowatch_training.workers import Workers
+from piezowatch_training.models.two_feature.runs import Runs
+from piezowatch_training.models.two_feature.scores import with_noise
+from piezowatch_training.sweeps.workers import Workers
 
 DAMAGE = np.array([(10, 0.05), (10, 0.3), (80, 0.05), (80, 0.3), (13.7, 0.183), (46.2, 0.121)])
 BEYOND = np.array([(0, 0), (4, 0.2), (50, 0.02), (40, 0.36)])

@@ -9,12 +9,12 @@ from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.demo import shots
 from piezowatch_solver.structure import load_structure
-from piezowatch_training import nodes
-from piezowatch_training.installations import State, draw_installation
-from piezowatch_training.sweep import solve_life
-from piezowatch_training.whole_waveform import trials
-from piezowatch_training.whole_waveform.scores import score
-from piezowatch_training.workers import Workers
+from piezowatch_training.field import nodes
+from piezowatch_training.field.installations import State, draw_installation
+from piezowatch_training.models.whole_waveform import trials
+from piezowatch_training.models.whole_waveform.scores import score
+from piezowatch_training.sweeps.sweep import solve_life
+from piezowatch_training.sweeps.workers import Workers
 
 DECK = load_structure("deck")
 

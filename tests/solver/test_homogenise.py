@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from piezowatch_solver import homogenise
-from piezowatch_solver.materials import Solid
+from piezowatch_solver.physics.materials import Solid
+from piezowatch_solver.porous import homogenise
 
 POROSITIES = np.array([0, 0.1, 0.3, 0.5, 0.7])
 

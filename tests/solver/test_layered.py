@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from piezowatch_solver.layered import simulate
-from piezowatch_solver.layered.strip import surface_compliance
-from piezowatch_solver.materials import Solid
-from piezowatch_solver.specimen import Layer
+from piezowatch_solver.layered.slab import surface_compliance
+from piezowatch_solver.physics.materials import Solid
+from piezowatch_solver.physics.specimen import Layer
 from piezowatch_solver.structure import load_structure
 
 CONCRETE = Solid.isotropic(35e9, 0.2, 2400)
-DECK = load_structure("deck")
+DECK = load_structure("long_deck")
 
 
 def error(volts, reference):

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from piezowatch_solver.errors import StructureError
+from piezowatch_solver.physics.specimen import Glue
 from piezowatch_solver.simulation import chosen_method, simulate
-from piezowatch_solver.specimen import Glue
 from piezowatch_solver.structure import load_structure
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SMALL = {"thickness_mm": 50, "spacing_mm": 80, "record": {"samples": 300}}
-DECK, STRIP = load_structure("deck"), load_structure("strip")
+DECK, STRIP = load_structure("long_deck"), load_structure("strip")
 SLAB = DECK.changed(SMALL)
 
 
@@ -23,7 +23,7 @@ def uniform(structure, porosity, depth):
 
 CASES = {
     "strip": uniform(STRIP, 60, 0.25),
-    "deck": uniform(DECK, 35, 12),
+    "long_deck": uniform(DECK, 35, 12),
     "sound": uniform(SLAB, 0, 0),
     "thin soft skin": uniform(SLAB, 80, 1),
     "graded": (

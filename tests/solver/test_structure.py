@@ -10,13 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from piezowatch_solver.errors import StructureError
-from piezowatch_solver.moduli import default_law
-from piezowatch_solver.specimen import Record
+from piezowatch_solver.physics.specimen import Record
 from piezowatch_solver.structure import load_structure, structure_from
-from piezowatch_solver.tables import read_table
+from piezowatch_solver.structure.moduli import default_law
+from piezowatch_solver.structure.tables import read_table
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-DECK = load_structure("deck")
+DECK = load_structure("long_deck")
 TABLE = "porosity_pct,youngs_gpa,poisson,density_kg_m3\n0,30.5,0.2,2400\n40,10.25,0.18,1440\n80,1.125,0.15,480\n"
 
 
@@ -41,7 +41,7 @@ def test_the_built_in_structures():
 
 
 def test_a_file_changes_a_few_keys_of_its_base_and_the_record_and_gate_follow(load):
-    structure = load("base: deck\ndrive: {frequency_khz: 25}\ndamping: {beta_s: 5e-8}\nconcrete: {poisson: 0.25}")
+    structure = load("base: long_deck\ndrive: {frequency_khz: 25}\ndamping: {beta_s: 5e-8}\nconcrete: {poisson: 0.25}")
     assert (structure.name, structure.drive.amplitude_v, structure.damping.beta_s) == ("my-deck", 100, 5e-8)
     assert (structure.concrete.youngs_gpa, structure.concrete.poisson) == (35, 0.25)
     assert (structure.gate, structure.sampling.sample_rate) == (70e-6, 1e6)
@@ -69,7 +69,7 @@ def test_impossible_damage_is_refused(damage):
         DECK.specimen(*damage)
 
 
-@pytest.mark.parametrize("source", ["deck", "strip", *sorted(EXAMPLES.glob("*.yaml"))], ids=lambda s: Path(s).stem)
+@pytest.mark.parametrize("source", ["long_deck", "strip", *sorted(EXAMPLES.glob("*.yaml"))], ids=lambda s: Path(s).stem)
 def test_a_structure_comes_back_from_yaml_and_from_json(source, tmp_path):
     structure = load_structure(source)
     structure.save(tmp_path / "copy.yaml")
@@ -107,7 +107,7 @@ def test_a_structure_comes_back_from_yaml_and_from_json(source, tmp_path):
 )
 def test_a_mistake_is_named_in_one_line(load, line, message):
     with pytest.raises(StructureError, match=f"my deck.yaml.*{message}") as error:
-        load(f"base: deck\n{line}")
+        load(f"base: long_deck\n{line}")
     assert "\n" not in str(error.value)
 
 
@@ -124,12 +124,12 @@ def test_keywords_may_be_in_capitals(load):
 
 
 def test_a_leading_zero_is_not_octal(load):
-    assert load("base: deck\nspacing_mm: 0150").spacing_mm == 150
+    assert load("base: long_deck\nspacing_mm: 0150").spacing_mm == 150
 
 
 KEYS = st.sampled_from([*DECK.__struct_fields__, "base", "depth_mm", "youngs_gpa", "mesh", "samples", "warning", 1])
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.floats() | st.integers() | st.sampled_from(["deck", "moduli.csv", ""]),
+    st.none() | st.booleans() | st.floats() | st.integers() | st.sampled_from(["long_deck", "moduli.csv", ""]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=2),
     max_leaves=4,
 )
@@ -139,25 +139,25 @@ VALUES = st.recursive(
 @given(st.dictionaries(KEYS, VALUES, max_size=2))
 def test_any_yaml_is_a_structure_or_a_clear_error(tmp_path_factory, keys):
     path = tmp_path_factory.getbasetemp() / "any.yaml"
-    path.write_text(yaml.safe_dump({"base": "deck", **keys}, sort_keys=False))
+    path.write_text(yaml.safe_dump({"base": "long_deck", **keys}, sort_keys=False))
     with contextlib.suppress(StructureError, OSError):
         assert load_structure(path).specimen().record.samples >= 16
 
 
 def test_a_table_gives_the_sound_and_the_porous_concrete(load):
-    damaged, sound = load("base: deck\nmoduli: moduli.csv").specimen(40, 10).layers
+    damaged, sound = load("base: long_deck\nmoduli: moduli.csv").specimen(40, 10).layers
     assert (sound.solid.c44, sound.solid.density) == pytest.approx((30.5e9 / 2.4, 2400))
     assert (damaged.solid.c44, damaged.solid.density) == pytest.approx((10.25e9 / 2.36, 1440))
     assert damaged.solid.c13 / damaged.solid.c11 == pytest.approx(0.18 / 0.82)
 
 
 def test_a_table_scales_to_the_concrete_that_the_file_gives(load):
-    damaged, sound = load("base: deck\nmoduli: moduli.csv\nconcrete: {youngs_gpa: 61}").specimen(40, 10).layers
+    damaged, sound = load("base: long_deck\nmoduli: moduli.csv\nconcrete: {youngs_gpa: 61}").specimen(40, 10).layers
     assert (sound.solid.c44, damaged.solid.c44) == pytest.approx((61e9 / 2.4, 2 * 10.25e9 / 2.36))
 
 
 def test_a_table_of_the_default_law_is_that_law_between_its_rows(load):
-    structure = load("base: deck\nmoduli: moduli.csv", "porosity_pct,youngs_gpa,poisson\n80,1.4,0.2\n50,8.75,0.2")
+    structure = load("base: long_deck\nmoduli: moduli.csv", "porosity_pct,youngs_gpa,poisson\n80,1.4,0.2\n50,8.75,0.2")
     assert vars(structure.specimen(23, 5).layers[0].solid) == pytest.approx(vars(DECK.specimen(23, 5).layers[0].solid))
 
 
@@ -177,7 +177,7 @@ def test_a_table_of_the_default_law_is_that_law_between_its_rows(load):
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(load, table):
-    rows = load("base: deck\nmoduli: moduli.csv", table).moduli
+    rows = load("base: long_deck\nmoduli: moduli.csv", table).moduli
     values = [value for row in rows for value in (row.porosity_pct, row.youngs_gpa, row.poisson, row.density_kg_m3)]
     assert values == pytest.approx([0, 30.5, 0.2, 2400, 40, 10.25, 0.18, 1440, 80, 1.125, 0.15, 480])
 
@@ -199,7 +199,7 @@ def test_a_table_reads_the_same_however_it_was_saved(load, table):
 )
 def test_a_doubtful_table_is_refused_with_its_cause(load, table, message):
     with pytest.raises(StructureError, match=message):
-        load("base: deck\nmoduli: moduli.csv", table)
+        load("base: long_deck\nmoduli: moduli.csv", table)
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

@@ -11,11 +11,11 @@ from piezowatch.recordings.scope import ScopeOptions
 from piezowatch_solver import layered
 from piezowatch_solver.errors import StructureError
 from piezowatch_solver.structure import load_structure, structure_from
-from piezowatch_training.calibrate.cores import read_cores
-from piezowatch_training.calibrate.law import softened
 from piezowatch_training.commands import main
+from piezowatch_training.inverse.calibrate.cores import read_cores
+from piezowatch_training.inverse.calibrate.law import softened
 
-DECK = load_structure("deck")
+DECK = load_structure("long_deck")
 HEADER = "node,recording,porosity_pct,depth_mm\n"
 ROWS = "span-1,cored.jsonl,12.5,20\nspan-2,cored.jsonl,31,8.5\nspan-3,cored.jsonl,50,25\n"
 
@@ -25,7 +25,7 @@ def site(tmp_path_factory, request):
     """The example's site, and a `deck` whose shorter record makes each solve quicker."""
     folder = tmp_path_factory.mktemp("site")
     runpy.run_path(request.config.rootpath / "examples/simulated_site.py")["write_site"](folder, cores=3)
-    (folder / "given.yaml").write_text("base: deck\nrecord: {samples: 256, sample_rate_mhz: 1}\n")
+    (folder / "given.yaml").write_text("base: long_deck\nrecord: {samples: 256, sample_rate_mhz: 1}\n")
     return folder
 
 

@@ -12,10 +12,10 @@ from click.testing import CliRunner
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch_solver.simulation import simulate
 from piezowatch_solver.structure import load_structure
-from piezowatch_training import cluster
 from piezowatch_training.commands import main
-from piezowatch_training.sweep import read_chunk
-from piezowatch_training.workers import Workers
+from piezowatch_training.sweeps import cluster
+from piezowatch_training.sweeps.sweep import read_chunk
+from piezowatch_training.sweeps.workers import Workers
 from tests.harness.process import Process, free_port, listening, program, wait_for
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -72,7 +72,7 @@ def lab(command):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_solves_and_the_bundle_of_one_process(scheduler, tmp_path):
-    (tmp_path / "short.yaml").write_text(f"base: deck\n{SHORT}")
+    (tmp_path / "short.yaml").write_text(f"base: long_deck\n{SHORT}")
     size = f"--structure {tmp_path}/short.yaml --count 264"
     there, here = tmp_path / "there", tmp_path / "here"
 

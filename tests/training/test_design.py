@@ -8,17 +8,17 @@ from click.testing import CliRunner
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.errors import InputError
 from piezowatch_solver.layered.charge import actuator_charge
-from piezowatch_solver.materials import PZT4
-from piezowatch_solver.specimen import Glue
+from piezowatch_solver.physics.materials import PZT4
+from piezowatch_solver.physics.specimen import Glue
 from piezowatch_solver.structure import load_structure
 from piezowatch_training.commands import main
-from piezowatch_training.design.bound import Bound
-from piezowatch_training.design.energy import Power
-from piezowatch_training.design.layouts import Layout, Merit, candidates, merit, recommend
-from piezowatch_training.installations import draw_installation
-from piezowatch_training.unknowns import MEMBER_SPREAD
+from piezowatch_training.field.installations import draw_installation
+from piezowatch_training.inverse.design.bound import Bound
+from piezowatch_training.inverse.design.energy import Power
+from piezowatch_training.inverse.design.layouts import Layout, Merit, candidates, merit, recommend
+from piezowatch_training.inverse.unknowns import MEMBER_SPREAD
 
-DECK = load_structure("deck")
+DECK = load_structure("long_deck")
 POWER = Power(harvester_w=20e-6, sleep_w=10e-6, frame_j=10e-3)
 
 
@@ -36,7 +36,7 @@ def test_the_priors_are_the_installations_that_training_draws():
 
 
 def test_the_deck_model_does_not_beat_the_bound():
-    bundle, bound = load_bundle("deck"), merit(DECK, POWER, 0, Layout.of(DECK))
+    bundle, bound = load_bundle("long_deck"), merit(DECK, POWER, 0, Layout.of(DECK))
     bounds = {
         "commissioned": (bound.porosity_error, bound.depth_error_mm),
         "uncommissioned": (bound.porosity_error_uncommissioned, bound.depth_error_uncommissioned_mm),
@@ -96,7 +96,7 @@ def test_by_default_each_choice_varies_round_the_structures_own():
 
 
 def test_design_writes_the_layout_that_it_recommends(tmp_path):
-    (tmp_path / "slow.yaml").write_text("base: deck\ndrive: {frequency_khz: 25}\nrecord: {samples: 256}\n")
+    (tmp_path / "slow.yaml").write_text("base: long_deck\ndrive: {frequency_khz: 25}\nrecord: {samples: 256}\n")
     arguments = f"design --structure {tmp_path}/slow.yaml --spacing 15 --spacing 120 --frequency 50 --patch 20 2"
     outputs = f"--out {tmp_path}/best.yaml --plot {tmp_path}/maps.png --map-points 2 --json --jobs 1"
     done = CliRunner().invoke(main, f"{arguments} {outputs}", catch_exceptions=False)

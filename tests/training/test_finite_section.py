@@ -6,10 +6,10 @@ from click.testing import CliRunner
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.errors import InputError
 from piezowatch_solver.structure import load_structure
-from piezowatch_training import sweep
 from piezowatch_training.commands import main
-from piezowatch_training.whole_waveform import train
-from piezowatch_training.workers import Workers
+from piezowatch_training.models.whole_waveform import train
+from piezowatch_training.sweeps import sweep
+from piezowatch_training.sweeps.workers import Workers
 
 
 def test_the_kerb_trains_to_a_bundle(tmp_path, request, monkeypatch):

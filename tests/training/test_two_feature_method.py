@@ -9,11 +9,11 @@ from piezowatch_solver import layered
 from piezowatch_solver.errors import StructureError
 from piezowatch_solver.structure import load_structure
 from piezowatch_training.commands import main
-from piezowatch_training.two_feature import runs
-from piezowatch_training.two_feature.scores import scores
-from piezowatch_training.two_feature.surface import Surface, Uniqueness, grid
-from piezowatch_training.two_feature.train import train
-from piezowatch_training.workers import Workers
+from piezowatch_training.models.two_feature import runs
+from piezowatch_training.models.two_feature.scores import scores
+from piezowatch_training.models.two_feature.surface import Surface, Uniqueness, grid
+from piezowatch_training.models.two_feature.train import train
+from piezowatch_training.sweeps.workers import Workers
 
 LIMITS = np.array([(10, 0.05), (80, 0.3)])
 
@@ -55,7 +55,7 @@ def test_scores_leave_out_what_was_not_answered():
 
 
 def test_the_published_network_and_loss_are_as_published():
-    from piezowatch_training.two_feature.networks import overestimates_twice, published_network
+    from piezowatch_training.models.two_feature.networks import overestimates_twice, published_network
 
     shape = [getattr(layer, "units", None) or layer.rate for layer in published_network().layers[1:]]
     assert shape == [128, 0.2, 64, 0.2, 32, 16, 1, 1]
@@ -83,6 +83,6 @@ def test_training_gives_a_bundle_that_knows_its_accuracy(tmp_path, rough_solver)
 
 
 def test_training_refuses_the_deck_where_two_features_fold(tmp_path, rough_solver):
-    deck = load_structure("deck").changed({"damage": {"porosity_pct": [10, 80], "depth_mm": [5, 40]}})
+    deck = load_structure("long_deck").changed({"damage": {"porosity_pct": [10, 80], "depth_mm": [5, 40]}})
     with pytest.raises(StructureError, match="cannot tell porosity from depth"):
         train(deck, tmp_path, count=48, workers=Workers(1))

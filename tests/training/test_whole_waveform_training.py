@@ -13,10 +13,10 @@ from piezowatch.assessment.bundle import load_bundle
 from piezowatch.protocol.codec import encode
 from piezowatch_solver import layered
 from piezowatch_solver.structure import load_structure
-from piezowatch_training.damage import equivalent, graded
-from piezowatch_training.installations import draw_installation, draw_life, specimen_in
-from piezowatch_training.nodes import Node
-from piezowatch_training.sweep import Solves, read_chunk, solve
+from piezowatch_training.field.damage import equivalent, graded
+from piezowatch_training.field.installations import draw_installation, draw_life, specimen_in
+from piezowatch_training.field.nodes import Node
+from piezowatch_training.sweeps.sweep import Solves, read_chunk, solve
 from tests.harness.process import program, wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -47,7 +47,7 @@ def test_graded_profiles_fade_and_have_the_layer_asked_for():
 
 
 def test_a_sweep_s_solves_are_good_to_one_percent():
-    deck, rng = load_structure("deck"), np.random.default_rng(4)
+    deck, rng = load_structure("long_deck"), np.random.default_rng(4)
     for _ in range(2):
         installation = draw_installation(deck, rng)
         for state in draw_life(deck, 6, rng):
@@ -57,9 +57,9 @@ def test_a_sweep_s_solves_are_good_to_one_percent():
 
 
 def test_a_sweep_extends_without_redoing_and_refuses_another_s_folder(tmp_path):
-    lab("sweep", "--structure", "deck", "--count", 245, "--out", tmp_path, "--jobs", 1)
+    lab("sweep", "--structure", "long_deck", "--count", 245, "--out", tmp_path, "--jobs", 1)
     before, written = volts_in(tmp_path), min(tmp_path.glob("0*.npz")).stat().st_mtime_ns
-    lab("sweep", "--structure", "deck", "--count", 254, "--out", tmp_path, "--jobs", 2)
+    lab("sweep", "--structure", "long_deck", "--count", 254, "--out", tmp_path, "--jobs", 2)
     after = volts_in(tmp_path)
     assert len(np.unique(after, axis=0)) == 254
     assert np.array_equal(after[:245], before)
@@ -98,7 +98,7 @@ def test_one_command_trains_a_new_structure_and_the_daemon_serves_it(tmp_path, g
     ("change", "key"), [("record: {sample_rate_mhz: 0.4}", "sample_rate_mhz"), ("gate_us: 5", "gate_us")]
 )
 def test_a_structure_that_cannot_be_trained_is_refused_before_any_solve(tmp_path, change, key):
-    (tmp_path / "odd.yaml").write_text(f"base: deck\n{change}\n")
+    (tmp_path / "odd.yaml").write_text(f"base: long_deck\n{change}\n")
     refused = lab("train", "--structure", tmp_path / "odd.yaml", "--out", tmp_path / "out", check=False)
     assert refused.returncode == 1
     assert key in refused.stderr

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from piezowatch_solver.forms import Matrix, Real
-from piezowatch_solver.materials import Solid
-from piezowatch_solver.specimen import Layer
+from piezowatch_solver.physics.forms import Matrix, Real
+from piezowatch_solver.physics.materials import Solid
+from piezowatch_solver.physics.specimen import Layer
 from piezowatch_solver.structure import PorousLayer
 
 

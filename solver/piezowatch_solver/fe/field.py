@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import NDArray
 
-from piezowatch_solver.forms import Real
-from piezowatch_solver.sections import MM
+from piezowatch_solver.physics.forms import Real
+from piezowatch_solver.structure.sections import MM
 
 
 @dataclass(frozen=True)

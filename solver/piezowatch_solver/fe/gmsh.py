@@ -13,8 +13,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from piezowatch_solver.errors import StructureError
-from piezowatch_solver.forms import Real
-from piezowatch_solver.sections import MM
+from piezowatch_solver.physics.forms import Real
+from piezowatch_solver.structure.sections import MM
 
 MAX_BYTES = 20 << 20
 

@@ -13,7 +13,7 @@ from numpy.polynomial.legendre import leggauss, legvander
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from piezowatch_solver.forms import Derivative, Matrix, Real, WeakForms, scattered
+from piezowatch_solver.physics.forms import Derivative, Matrix, Real, WeakForms, scattered
 
 gauss = cache(leggauss)
 

@@ -8,9 +8,9 @@ import numpy as np
 from piezowatch_solver.fe.body import Body, Picture, interfaces, solids_at
 from piezowatch_solver.fe.grid import Axis, Grid
 from piezowatch_solver.fe.resolution import Resolution, check_size, pressure_speed, shear_speed
-from piezowatch_solver.forms import Real
-from piezowatch_solver.sections import MM, Geometry
-from piezowatch_solver.specimen import Specimen
+from piezowatch_solver.physics.forms import Real
+from piezowatch_solver.physics.specimen import Specimen
+from piezowatch_solver.structure.sections import MM, Geometry
 
 SPONGE_WAVELENGTHS = 5.5
 """The length of an absorbing end, in pressure waves at the drive's frequency."""

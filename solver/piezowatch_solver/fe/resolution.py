@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from piezowatch_solver.errors import StructureError
 from piezowatch_solver.fe.grid import Axis
-from piezowatch_solver.forms import Real
-from piezowatch_solver.materials import Solid
-from piezowatch_solver.specimen import Specimen
+from piezowatch_solver.physics.forms import Real
+from piezowatch_solver.physics.materials import Solid
+from piezowatch_solver.physics.specimen import Specimen
 
 NEPERS = 3.5
 """A wave that loses this much on its way to the sensor needs no mesh."""

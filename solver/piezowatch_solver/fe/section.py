@@ -12,10 +12,10 @@ from piezowatch_solver.errors import StructureError
 from piezowatch_solver.fe.body import Body, Picture, interfaces, solids_at
 from piezowatch_solver.fe.gmsh import Triangles, read_gmsh
 from piezowatch_solver.fe.resolution import Resolution, check_size, shear_speed
-from piezowatch_solver.forms import Forms, Matrix, Real, Solids
-from piezowatch_solver.materials import Solid
-from piezowatch_solver.sections import MM, Geometry
-from piezowatch_solver.specimen import Specimen
+from piezowatch_solver.physics.forms import Forms, Matrix, Real, Solids
+from piezowatch_solver.physics.materials import Solid
+from piezowatch_solver.physics.specimen import Specimen
+from piezowatch_solver.structure.sections import MM, Geometry
 
 CONCRETE, DAMAGED = "concrete", "damaged"
 """The regions that take the specimen's layers. Where a mesh has the second, damage stays inside it."""

@@ -8,8 +8,8 @@ from piezowatch_solver.fe.member import member
 from piezowatch_solver.fe.resolution import Resolution
 from piezowatch_solver.fe.stepping import Stepper, respond, snapshots
 from piezowatch_solver.fe.system import two_port
-from piezowatch_solver.sections import Geometry
-from piezowatch_solver.specimen import Specimen
+from piezowatch_solver.physics.specimen import Specimen
+from piezowatch_solver.structure.sections import Geometry
 
 TOLERANCE = 2e-3
 

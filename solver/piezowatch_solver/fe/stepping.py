@@ -15,8 +15,9 @@ from scipy.sparse.linalg import splu
 
 from piezowatch_solver.errors import StructureError
 from piezowatch_solver.fe.system import System
-from piezowatch_solver.forms import Real
-from piezowatch_solver.specimen import Drive, Record
+from piezowatch_solver.physics.forms import Real
+from piezowatch_solver.physics.pulses import Drive
+from piezowatch_solver.physics.specimen import Record
 
 BLOCK = 24
 """Steps between two looks at whether the waveform has settled, and the length of the taper that ends the sum."""

@@ -12,9 +12,9 @@ from scipy import sparse
 from piezowatch_solver.fe.body import Body
 from piezowatch_solver.fe.grid import Grid, gauss
 from piezowatch_solver.fe.resolution import Resolution, shear_speed
-from piezowatch_solver.forms import Matrix, Real, joined
-from piezowatch_solver.materials import Ceramic
-from piezowatch_solver.specimen import Glue, Specimen
+from piezowatch_solver.physics.forms import Matrix, Real, joined
+from piezowatch_solver.physics.materials import Ceramic
+from piezowatch_solver.physics.specimen import Glue, Specimen
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,5 @@
-"""The semi-analytical solver, for layers that are uniform along the strip: only the patches are meshed."""
+"""The semi-analytical solver, for layers that are uniform over the slab: only the patches are meshed."""
 
-from piezowatch_solver.layered.response import simulate
+from piezowatch_solver.layered.response import simulate, transfer
 
-__all__ = ["simulate"]
+__all__ = ["simulate", "transfer"]

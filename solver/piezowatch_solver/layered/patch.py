@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 from scipy import sparse
 from scipy.sparse.linalg import splu
 from skfem import Basis, ElementLineP2, ElementQuad2, MeshLine, MeshQuad
 
-from piezowatch_solver.forms import Forms, Real
-from piezowatch_solver.layered.strip import Complex
-from piezowatch_solver.specimen import Patch
+from piezowatch_solver.layered.slab import Complex
+from piezowatch_solver.layered.tractions import shapes_along
+from piezowatch_solver.physics.forms import Forms, Real, RoundForms
+from piezowatch_solver.physics.specimen import Patch
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class _Reduced:
 def patch_compliance(patch: Patch, s: tuple[complex, ...], terms: int) -> tuple[Complex, Complex, Complex]:
     """For each s: the foot's compliance with the electrodes shorted, its motion for a volt, and the capacitance."""
     # A shorter series is the start of a longer one, so one model serves nearly every specimen of a sweep.
-    most = max(24, 8 * math.ceil(terms / 8))
+    most = max(8, 4 * math.ceil(terms / 4)) if patch.disc else max(24, 8 * math.ceil(terms / 8))
     response = _response(patch, s, most)
     kept = np.r_[:terms, most : most + terms]
     return response[:, kept[:, None], kept], response[:, kept, -1], response[:, -1, -1]
@@ -50,9 +50,10 @@ def _response(patch: Patch, s: tuple[complex, ...], terms: int) -> Complex:
 @lru_cache(maxsize=16)
 def _reduce(patch: Patch, terms: int) -> _Reduced:
     # Cosine spacing refines towards the corners, where the glue's traction peaks.
-    along, through = (-np.cos(np.linspace(0, np.pi, cells + 1)) for cells in (4 * terms, 2 + terms // 4))
-    basis = Basis(MeshQuad.init_tensor(along * patch.width / 2, (through + 1) * patch.height / 2), ElementQuad2())
-    forms, ceramic = Forms(basis), patch.ceramic
+    along = -np.cos(np.linspace(np.pi / 2 if patch.disc else 0, np.pi, 4 * terms + 1)) * patch.width / 2
+    through = (1 - np.cos(np.linspace(0, np.pi, 3 + terms // (2 if patch.disc else 4)))) * patch.height / 2
+    basis = Basis(MeshQuad.init_tensor(along, through), ElementQuad2())
+    forms, ceramic = (RoundForms if patch.disc else Forms)(basis), patch.ceramic
     mass, elastic = forms.mass(ceramic.solid), forms.stiffness(ceramic.solid)
     coupling, dielectric = forms.coupling(ceramic), forms.dielectric(ceramic)
 
@@ -62,8 +63,8 @@ def _reduce(patch: Patch, terms: int) -> _Reduced:
     potential_of = splu(inner_dielectric.tocsc()).solve
     one_volt = (height > 1 - 1e-9).astype(float)
     one_volt[inner] = -potential_of((dielectric @ one_volt)[inner])
-    foot = _foot_loads(basis, along * patch.width / 2, terms)
-    ports = np.column_stack([sparse.block_diag([foot, foot]).toarray(), coupling @ one_volt])
+    feet = [_foot_loads(basis, along, patch, terms, axis) for axis in (0, 1)]
+    ports = np.column_stack([sparse.block_diag(feet).toarray(), coupling @ one_volt])
 
     # Block Krylov shapes: the responses to the ports, then to the inertia of those responses. The shift, near the
     # first lengthwise resonance, stands in for the support that a free patch lacks.
@@ -92,13 +93,15 @@ def _reduce(patch: Patch, terms: int) -> _Reduced:
     )
 
 
-def _foot_loads(basis: Basis, edges: Real, terms: int) -> Real:
-    """∫ v Pₙ along the patch's lower face, for each shape function v and Legendre term n."""
-    line = Basis(MeshLine(edges), ElementLineP2(), intorder=terms + 2)
-    legendre = legvander(np.asarray(line.global_coordinates())[0] / edges[-1], terms - 1)
+def _foot_loads(basis: Basis, edges: Real, patch: Patch, terms: int, axis: int) -> Real:
+    """∫ v tₙ over the patch's lower face, for each shape function v and each term tₙ of the traction on an axis."""
+    line = Basis(MeshLine(edges), ElementLineP2(), intorder=(2 if patch.disc else 1) * (terms + 2))
+    x = np.asarray(line.global_coordinates())[0]
+    area = line.dx * (2 * np.pi * x if patch.disc else 1)
+    series = shapes_along(patch, x, terms, axis)
     on_line = np.zeros((line.N, terms))
     for (function,), dofs in zip(line.basis, line.element_dofs, strict=True):
-        on_line[dofs] += np.einsum("eq,eqn->en", np.asarray(function) * line.dx, legendre)
+        on_line[dofs] += np.einsum("eq,eqn->en", np.asarray(function) * area, series)
     foot = np.flatnonzero(basis.doflocs[1] == 0)
     loads = np.zeros((basis.N, terms))
     loads[foot[np.argsort(basis.doflocs[0, foot])]] = on_line[np.argsort(line.doflocs[0])]

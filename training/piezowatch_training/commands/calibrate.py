@@ -50,13 +50,13 @@ def command(
 
     from piezowatch.assessment.bundle import load_bundle
     from piezowatch_solver.structure import load_structure
-    from piezowatch_training.calibrate import plots, report
-    from piezowatch_training.calibrate.cores import read_cores
-    from piezowatch_training.calibrate.law import fit_law, softened
-    from piezowatch_training.calibrate.member import fit_member
-    from piezowatch_training.calibrate.recordings import by_path, good_recordings
-    from piezowatch_training.unknowns import adjusted
-    from piezowatch_training.workers import Workers
+    from piezowatch_training.inverse.calibrate import plots, report
+    from piezowatch_training.inverse.calibrate.cores import read_cores
+    from piezowatch_training.inverse.calibrate.law import fit_law, softened
+    from piezowatch_training.inverse.calibrate.member import fit_member
+    from piezowatch_training.inverse.calibrate.recordings import by_path, good_recordings
+    from piezowatch_training.inverse.unknowns import adjusted
+    from piezowatch_training.sweeps.workers import Workers
 
     def show(findings: dict[str, Any], text: str) -> None:
         click.echo(json.dumps(findings) if as_json else text)

@@ -58,9 +58,9 @@ def command(
     from tqdm import tqdm
 
     from piezowatch_solver.structure import load_structure
-    from piezowatch_training.design import layouts, report
-    from piezowatch_training.design.energy import Power
-    from piezowatch_training.workers import Workers
+    from piezowatch_training.inverse.design import layouts, report
+    from piezowatch_training.inverse.design.energy import Power
+    from piezowatch_training.sweeps.workers import Workers
 
     given, workers = load_structure(structure), Workers(jobs)
     power = Power(harvester_uw / 1e6, sleep_uw / 1e6, frame_mj / 1e3, patch_length_mm)
@@ -89,7 +89,7 @@ def command(
         save_as(chosen, out)
         click.echo(f"Wrote {out}. `piezowatch-lab train` measures what a model reaches on it.", err=as_json)
     if plot:
-        from piezowatch_training.design import maps
+        from piezowatch_training.inverse.design import maps
 
         shown = {"Given": given, "Recommended": chosen} if best.layout != tried[0] else {"Recommended": chosen}
         mapped = list(workers.run(partial(maps.Maps.of, noise_mv / 1e3, map_points), shown.values()))

@@ -22,20 +22,20 @@ def command(
     from piezowatch.assessment.bundle import load_bundle
     from piezowatch.assessment.whole_waveform import WaveformRecipe
     from piezowatch_solver.structure import load_structure, structure_from
-    from piezowatch_training.workers import Workers
+    from piezowatch_training.sweeps.workers import Workers
 
     bundle, workers = load_bundle(model), Workers(jobs, scheduler)
     simulated = load_structure(structure) if structure else structure_from(bundle.manifest.structure, bundle.id)
     scores: object
     if isinstance(bundle.manifest.recipe, WaveformRecipe):
-        from piezowatch_training.whole_waveform.scores import tables
-        from piezowatch_training.whole_waveform.train import evaluate
+        from piezowatch_training.models.whole_waveform.scores import tables
+        from piezowatch_training.models.whole_waveform.train import evaluate
 
         scores = by_region = evaluate(bundle, simulated, count, seed, workers)
         text = tables(by_region)
     else:
-        from piezowatch_training.two_feature import train as two_feature
-        from piezowatch_training.two_feature.scores import summary
+        from piezowatch_training.models.two_feature import train as two_feature
+        from piezowatch_training.models.two_feature.scores import summary
 
         scores = by_noise = two_feature.evaluate(bundle, count, seed + 1, structure=simulated, workers=workers)
         text = summary(by_noise)

@@ -25,7 +25,7 @@ def command(structure: str, out: Path, plot: Path | None, aspect: float, cells: 
     from threadpoolctl import threadpool_limits
     from tqdm import tqdm
 
-    from piezowatch_solver.porous_study import PorousStudy
+    from piezowatch_solver.porous.study import PorousStudy
     from piezowatch_solver.structure import load_structure
 
     study = PorousStudy(load_structure(structure), voxels, aspect)
@@ -36,7 +36,7 @@ def command(structure: str, out: Path, plot: Path | None, aspect: float, cells: 
         click.echo("\n".join(study.report(curves)))
     study.write(curves, out)
     if plot:
-        from piezowatch_training import solver_plots
+        from piezowatch_training.commands import _plots
 
-        solver_plots.moduli(plot, study, curves)
+        _plots.moduli(plot, study, curves)
     click.echo(f"Wrote {out}. To use it, add `moduli: {out.name}` to a structure file beside it.")

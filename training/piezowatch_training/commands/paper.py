@@ -22,9 +22,9 @@ def command(
 ) -> None:
     """Redo the published two-feature method, beside its published numbers."""
     from piezowatch_solver.structure import load_structure
-    from piezowatch_training.two_feature.paper import reproduce
-    from piezowatch_training.two_feature.runs import Runs
-    from piezowatch_training.workers import Workers
+    from piezowatch_training.models.two_feature.paper import reproduce
+    from piezowatch_training.models.two_feature.runs import Runs
+    from piezowatch_training.sweeps.workers import Workers
 
     report = reproduce(Runs(load_structure("strip"), Workers(jobs), method), out, seed, fresh, epochs)
     if as_json:

@@ -60,12 +60,12 @@ def command(
     if waves and field:
         waves.write(field)
     if plot or field_plot:
-        from piezowatch_training import solver_plots
+        from piezowatch_training.commands import _plots
 
         if plot:
-            solver_plots.waveform(plot, title, time, volts, loaded.gate)
+            _plots.waveform(plot, title, time, volts, loaded.gate)
         if waves and field_plot:
-            solver_plots.wave_field(field_plot, title, waves, specimen)
+            _plots.wave_field(field_plot, title, waves, specimen)
     peak = np.abs(volts).argmax()
     used = "fe" if shot else simulation.chosen_method(loaded, method)
     click.echo(f"{title} ({used}): peak {volts[peak]:.4g} V at {time[peak] * 1e6:.4g} µs; wrote {out}")

@@ -29,17 +29,17 @@ def command(
 ) -> None:
     """Simulate, train, calibrate and export a bundle, with a report. Run it again to resume."""
     from piezowatch_solver.structure import load_structure
-    from piezowatch_training.workers import Workers
+    from piezowatch_training.sweeps.workers import Workers
 
     loaded, workers = load_structure(structure), Workers(jobs, scheduler)
     out.mkdir(parents=True, exist_ok=True)  # a folder that cannot be written should not cost an hour
     if loaded.model == "two_feature":
-        from piezowatch_training.two_feature import train as two_feature
+        from piezowatch_training.models.two_feature import train as two_feature
 
         sizes = {name: size for name, size in (("count", count), ("epochs", steps)) if size}
         bundle = two_feature.train(loaded, out, seed, workers=workers, **sizes)
     else:
-        from piezowatch_training.whole_waveform import scores, train
+        from piezowatch_training.models.whole_waveform import scores, train
 
         folder = folder or Path(f"{out.resolve()}.sweep")
         bundle = train.train(loaded, out, seed, folder=folder, workers=workers, count=count, steps=steps)

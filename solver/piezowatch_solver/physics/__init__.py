@@ -1,0 +1,1 @@
+"""Materials, pulses, what one simulation needs, and the weak forms. All in SI units."""

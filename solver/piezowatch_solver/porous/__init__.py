@@ -1,0 +1,1 @@
+"""How pores weaken a solid, worked out on random cells."""

@@ -1,0 +1,1 @@
+"""What the field does to a structure: sites, weather, receivers, scatter and damage."""

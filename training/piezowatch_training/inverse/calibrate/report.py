@@ -1,0 +1,145 @@
+"""What a calibration found, as plain data and in words."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from piezowatch.assessment.assess import assess
+from piezowatch.assessment.baseline import Baseline
+from piezowatch.assessment.bundle import Bundle
+from piezowatch.protocol.frame import Frame
+from piezowatch_solver.structure import Structure
+from piezowatch_solver.structure.sections import GPA, MM
+from piezowatch_training.inverse.calibrate.cores import Core
+from piezowatch_training.inverse.calibrate.fitting import REACH, USABLE
+from piezowatch_training.inverse.calibrate.law import Law
+from piezowatch_training.inverse.calibrate.member import Member, doubt
+from piezowatch_training.inverse.calibrate.recordings import short_name
+from piezowatch_training.inverse.unknowns import MEMBER, MEMBER_SPREAD, Real, adjusted
+from piezowatch_training.models.whole_waveform.scores import QUANTITIES, Outcome
+
+Findings = dict[str, Any]
+
+ROUGH = 0.05
+DETERMINED = 0.5
+"""A value is determined if the data leave less than this share of the doubt that there was before."""
+
+
+def _top(structure: Structure) -> tuple[float, float, float]:
+    """The top layer's shear modulus, Poisson's ratio and density, as if it were isotropic."""
+    solid = structure.sound_layers[0].solid
+    return solid.c44, (solid.c11 - 2 * solid.c44) / (2 * solid.c11 - 2 * solid.c44), solid.density
+
+
+VALUES: dict[str, tuple[str, Callable[[Structure], float]]] = {
+    "shear_speed_m_s": ("Shear wave speed, m/s", lambda s: math.sqrt(_top(s)[0] / _top(s)[2])),
+    "youngs_gpa": ("Young's modulus, GPa", lambda s: 2 * _top(s)[0] * (1 + _top(s)[1]) / GPA),
+    "poisson": ("Poisson's ratio", lambda s: _top(s)[1]),
+    "density_kg_m3": ("Density, kg/m³", lambda s: _top(s)[2]),
+    "beta_s": ("Damping β, s", lambda s: s.damping.beta_s),
+    "glue_mm": ("Glue, mm", lambda s: s.glue.thickness_mm),
+    "thickness_mm": ("Thickness, mm", lambda s: s.thickness / MM),
+    "spacing_mm": ("Spacing, mm", lambda s: s.spacing_mm),
+}
+
+
+def of_member(member: Member) -> Findings:
+    def values_at(values: Real) -> Real:
+        structure = adjusted(member.structure, values)
+        return np.array([value(structure) for _, value in VALUES.values()])
+
+    mean, before = member.mean, doubt(member.structure)
+    fitted, paths = values_at(mean.values), np.array([values_at(row) for row in member.by_path])
+    slopes = np.transpose([(values_at(mean.values + 1e-4 * step) - fitted) / 1e-4 for step in np.eye(len(mean.values))])
+    spread, spread_before = (np.sqrt((slopes @ one.covariance @ slopes.T).diagonal()) for one in (mean, before))
+    columns = values_at(before.values), fitted, spread, paths.min(axis=0), paths.max(axis=0)
+    values = {
+        name: dict(zip(("given", "fitted", "spread", "least", "most"), row, strict=True)) | {"determined": determined}
+        for name, row, determined in zip(
+            VALUES, np.transpose(columns).tolist(), (spread < DETERMINED * spread_before).tolist(), strict=True
+        )
+    }
+    mismatches = {name: fit.mismatch for name, fit in member.fits.items()}
+    return {"values": values, "mismatch": mismatches, "warnings": _warnings(member)}
+
+
+def _warnings(member: Member) -> list[str]:
+    found = [
+        f"{short_name(name)} is left out: no sound member near this structure matches it ({fit.mismatch:.0%} is left)."
+        for name, fit in member.fits.items()
+        if fit.mismatch >= USABLE
+    ]
+    if (typical := np.median([fit.mismatch for fit in member.usable])) > ROUGH:
+        found.append(
+            f"{typical:.0%} of the typical baseline is not accounted for, so the fitted values are rough and a model "
+            "may call such frames unexplained. Look for damage, layers or edges that the structure lacks."
+        )
+    mean, before, unknowns = member.mean, doubt(member.structure), list(MEMBER)
+    for fit, row in zip(member.usable, member.by_path, strict=True):
+        far = np.abs(row - mean.values)[unknowns] > 2 * (np.array(MEMBER_SPREAD) + fit.spread[unknowns])
+        edge = np.abs(fit.values - before.values)[unknowns] > 0.98 * REACH * before.spread[unknowns]
+        for flags, advice in (
+            (far, "is further from the mean than training covers: give such paths a structure of their own"),
+            (edge, "is at the edge of the search: calibrate again, from the written structure"),
+        ):
+            names = [unknown.name.lower() for unknown in MEMBER if flags[unknown]]
+            found += [f"The {name} of {short_name(fit.recording.name)} {advice}." for name in names]
+    return found
+
+
+def member_text(findings: Findings) -> str:
+    lines = [f"{'':22}{'Given':>9}{'Fitted':>10}{'±':>9}  {'Paths':24}Determined"]
+    for name, value in findings["values"].items():
+        paths = "{least:.4g} to {most:.4g}".format(**value)
+        verdict = "yes" if value["determined"] else "no: measure it"
+        numbers = "{given:9.4g}{fitted:10.4g}{spread:9.2g}".format(**value)
+        lines.append(f"{VALUES[name][0]:22}{numbers}  {paths:24}{verdict}")
+    left = [100 * share for share in findings["mismatch"].values()]
+    lines.append(
+        f"\nPaths: {len(left)}. Mismatch beyond noise: {np.median(left):.1f} %, and {max(left):.1f} % at worst."
+    )
+    return "\n".join(lines)
+
+
+def of_law(law: Law) -> Findings:
+    softening, spread = law.softening
+    unmatched = [core.name for core, fit in law.fits if fit.mismatch >= USABLE]
+    return {"softening": softening, "spread": spread, "unmatched": unmatched}
+
+
+def law_text(findings: Findings) -> str:
+    unmatched = ", ".join(map(repr, findings["unmatched"]))
+    return (
+        "The cores put the damaged layer's stiffness at the structure's own law times (1 − p)^{softening:.2f} "
+        "(± {spread:.2f})."
+    ).format(**findings) + (f" No porous layer matches cores {unmatched}." if unmatched else "")
+
+
+def of_model(bundle: Bundle, cores: Sequence[Core], baselines: Mapping[str, Sequence[Frame]]) -> Findings:
+    """On the cores left out. Errors are of those that got a number."""
+    cores, results = [core for core in cores if core.left_out], []
+    for core in cores:
+        known = tuple(baselines.get(core.baseline, ()))
+        results += assess(bundle, [core.frame], {(core.frame.node, core.frame.path): Baseline(known)} if known else {})
+    outcome = Outcome.of(results)
+    answered = np.isfinite(outcome.answers[:, 0, 1])
+    findings: Findings = {"model": bundle.id, "cores": len(cores), "answered": int(answered.sum())}
+    for column, name in enumerate(QUANTITIES if answered.any() else ()):
+        low, estimate, high = outcome.answers[answered, column].T
+        true = np.array([getattr(core, name) for core in cores])[answered]
+        covered = int(np.sum((low <= true) & (true <= high)))
+        findings[name] = {"bias": np.mean(estimate - true), "mae": np.abs(estimate - true).mean(), "covered": covered}
+    return findings
+
+
+def model_text(findings: Findings) -> str:
+    lines = ["Model {model} gives a number for {answered} of the {cores} cores left out.".format(**findings)]
+    for name, label, unit in zip(QUANTITIES, ("Porosity", "Depth"), ("points", "mm"), strict=True):
+        if figures := findings.get(name):
+            lines.append(
+                f"  {label}: bias {figures['bias']:+.3g} {unit}, mean error {figures['mae']:.3g}; "
+                f"the 90 % interval holds {figures['covered']} of {findings['answered']}"
+            )
+    return "\n".join(lines)

@@ -1,0 +1,126 @@
+"""Accuracy of a whole-waveform bundle, through the gateway's own assessment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from piezowatch.assessment.assess import assess
+from piezowatch.assessment.bundle import Bundle
+from piezowatch.assessment.result import Result, Status
+from piezowatch_solver.structure import Structure
+from piezowatch_training.models.whole_waveform.trials import Trial
+
+Scores = dict[str, dict[str, dict[str, float]]]
+"""Figures by condition, then region, then name."""
+
+QUANTITIES = ("porosity_pct", "depth_mm")
+CLEAR_DAMAGE = "uniform"
+UNDETERMINED = 0.04
+"""A mean error of more than this share of the range."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Results as arrays. `answers` are [frame, quantity, (low, estimate, high)], and NaN where there is none."""
+
+    status: NDArray[np.str_]
+    answers: NDArray[np.float64]
+    misfit: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, results: Sequence[Result]) -> Self:
+        answers = [[[getattr(r, name + end) for end in ("_low", "", "_high")] for name in QUANTITIES] for r in results]
+        misfit = np.array([result.misfit for result in results], float)
+        return cls(np.array([result.status.value for result in results]), np.array(answers, float), misfit)
+
+    def figures(self, rows: NDArray[np.bool_], truth: NDArray[Any]) -> dict[str, float]:
+        """Shares of each status, errors of the frames that got a number, and the intervals of `damaged` ones."""
+        figures = {"frames": float(rows.sum()), **{s.value: float(np.mean(self.status[rows] == s)) for s in Status}}
+        answered, damaged = rows & np.isfinite(self.answers[:, 0, 1]), rows & (self.status == Status.DAMAGED)
+        for column, name in enumerate(QUANTITIES):
+            (low, estimate, high), true = self.answers[:, column].T, truth[:, column]
+            if damaged.any() and true[rows].any():
+                figures[f"{name}_mae"] = float(np.abs(estimate - true)[answered].mean())
+                figures[f"{name}_coverage"] = float(((low <= true) & (true <= high))[damaged].mean())
+                figures[f"{name}_width"] = float((high - low)[damaged].mean())
+        return {name: round(value, 4) for name, value in figures.items()}
+
+
+def truth_of(trial: Trial) -> NDArray[np.float32]:
+    return np.column_stack([trial.truth.porosity_pct, trial.truth.depth_mm])
+
+
+def regions(structure: Structure, trial: Trial) -> dict[str, NDArray[np.bool_]]:
+    """Clear damage starts at an eighth of the range in both porosity and depth."""
+    truth, (most_pct, most_mm) = trial.truth, (structure.damage.porosity_pct[1], structure.damage.depth_mm[1])
+    porosity, depth = truth.porosity_pct / most_pct, truth.depth_mm / most_mm
+    usual = trial.in_range(structure) & (truth.bond == 1)
+    clear = usual & (porosity >= 1 / 8) & (depth >= 1 / 8)
+    uniform = clear & (truth.graded == 0)
+    return {
+        "sound": usual & (depth == 0),
+        CLEAR_DAMAGE: uniform,
+        f"uniform, below {most_pct * 3 / 16:g} %": uniform & (porosity < 3 / 16),
+        f"uniform, above {most_pct * 3 / 4:g} %": uniform & (porosity > 3 / 4),
+        f"uniform, less than {most_mm / 4:g} mm": uniform & (depth < 1 / 4),
+        f"uniform, more than {most_mm * 3 / 4:g} mm": uniform & (depth > 3 / 4),
+        "graded": clear & (truth.graded == 1),
+        "sound, on glue that has aged": trial.in_range(structure) & (truth.bond != 1) & (depth == 0),
+        f"slight: below {most_pct / 8:g} % or {most_mm / 8:g} mm": usual & (depth > 0) & ~clear,
+        f"deeper than {most_mm * 1.5:g} mm": (depth > 1.5) & (porosity >= 1 / 8) & (truth.bond == 1),
+        "glue at less than a quarter of its bond": truth.bond < 0.25,
+    }
+
+
+def score(bundle: Bundle, structure: Structure, trial: Trial, delaminated: Trial | None) -> Scores:
+    without_thermometer = [replace(frame, temperature_c=None) for frame in trial.frames]
+    conditions = {
+        "commissioned": trial.results(bundle),
+        "uncommissioned": trial.results(bundle, commissioned=False),
+        "commissioned, no temperature": assess(bundle, without_thermometer, trial.baselines),
+    }
+    masks, scores = regions(structure, trial), Scores()
+    for condition, results in conditions.items():
+        outcome = Outcome.of(results)
+        scores[condition] = {name: outcome.figures(rows, truth_of(trial)) for name, rows in masks.items() if rows.any()}
+        if delaminated and "temperature" not in condition:
+            outcome = Outcome.of(delaminated.results(bundle, condition == "commissioned"))
+            cracked = np.arange(len(delaminated.frames)) % 2 == 1
+            scores[condition]["delaminated"] = outcome.figures(cracked, truth_of(delaminated))
+    return scores
+
+
+def warnings(structure: Structure, scores: Scores) -> list[str]:
+    figures = scores["commissioned"].get(CLEAR_DAMAGE, {})
+    advice = "Try more solves and steps, or another layout: `piezowatch-lab design` compares them."
+    if figures.get("damaged", 0) < 0.9:
+        return [f"This layout finds only {figures.get('damaged', 0):.0%} of clear damage. {advice}"]
+    return [
+        f"This layout does not determine {name}: the mean error is {figures[f'{name}_mae']:.3g}. {advice}"
+        for name in QUANTITIES
+        if figures[f"{name}_mae"] > UNDETERMINED * getattr(structure.damage, name)[1]
+    ]
+
+
+def tables(scores: Scores) -> str:
+    """A Markdown table for each condition."""
+    lines = []
+    for condition, by_region in scores.items():
+        lines += [
+            f"### {condition.capitalize()}\n",
+            "| Region | Frames | Sound | Damaged | Unexplained | Bad signal "
+            "| p: MAE, points | covered | width | h: MAE, mm | covered | width |",
+            "|---" * 12 + "|",
+        ]
+        for region, figures in by_region.items():
+            cells = [region, f"{figures['frames']:.0f}", *(f"{figures[status]:.1%}" for status in Status)]
+            for name in QUANTITIES:
+                forms = {f"{name}_mae": ".2f", f"{name}_coverage": ".0%", f"{name}_width": ".2f"}
+                cells += [format(figures[key], form) if key in figures else "" for key, form in forms.items()]
+            lines.append(f"| {' | '.join(cells)} |".replace("%", " %").replace("  %", " %"))
+        lines.append("")
+    return "\n".join(lines)
