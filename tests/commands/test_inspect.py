@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
+from piezowatch_training.two_feature.runs import Runs
+from piezowatch_training.workers import Workers
 
 from piezowatch.commands import main
 from piezowatch.recordings.files import write_frames
 from piezowatch_solver.structure import load_structure
-from piezowatch_training.two_feature.runs import Runs
-from piezowatch_training.workers import Workers
 from tests.waveform.pulses import PEAK_S, crosstalk, frame_of, wave
 
 
@@ -68,6 +68,48 @@ def test_estimate_answers_each_frame_and_oscilloscope_file_in_order(tmp_path, sh
     assert [(r["seq"], r["commissioned"]) for r in results] == [(n, n % 2 == 1) for n in range(300)] + [(0, False)]
     assert [r["porosity_pct"] for r in results] == pytest.approx([35] * 301, abs=0.2)
     assert objects("estimate", files[1], "--model", "strip", "--baseline", files[1])[0]["commissioned"]
+
+
+def save_bench(path, shot, wait=300):
+    """Times from zero, the drive on channel 1, and two sensors in millivolts that the file does not name."""
+    volts = np.pad(shot.samples * shot.volts_per_count, (wait, 0))
+    time = np.arange(volts.size) / shot.sample_rate_hz
+    since = time - (wait + shot.pretrigger_samples) / shot.sample_rate_hz
+    columns = [time, 80 * crosstalk(since), 1e3 * volts, 0 * volts]
+    np.savetxt(path, np.transpose(columns), delimiter=",", header="TIME,CH1,CH2,CH3", comments="")
+    return path
+
+
+def test_time_zero_comes_from_the_drive_or_an_option_and_channels_are_paths(tmp_path, shot):
+    file = save_bench(tmp_path / "bench.csv", shot)
+    common = (file, "--unit", "mV", "--channel", "2=north,3=south")
+    for zero in (("--drive-channel", 1), ("--pretrigger", 300 + shot.pretrigger_samples)):
+        north, south = objects("estimate", *common, *zero, "--model", "strip", "--temperature", -4, "--baseline", file)
+        assert (north["path"], north["temperature_c"], north["commissioned"]) == ("north", -4, True)
+        assert north["porosity_pct"] == pytest.approx(35, abs=1)
+        assert (south["path"], south["status"]) == ("south", "bad_signal")
+    words = run("inspect", *common, "--drive-channel", 1, "--baseline", file, "--plot", tmp_path / "zero.png").stdout
+    assert "bench.csv, path north" in words and "speed   +0.000 %" in words.replace("-0.000", "+0.000")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--channel 0", "a number from 1"),
+        ("--channel 1=a --channel 2", "a different one for each"),
+        ("--unit mA", "neither a unit"),
+        ("--pretrigger soon", "such as 150us"),
+        ("--pretrigger 0.5", "beyond its"),
+        ("--pretrigger 3 --drive-channel 1", "each sets time zero"),
+        ("--drive hann,55,6", "write the unit"),
+        ("--drive chirp,55kHz,6", "sine, hann or square"),
+        ("--temperature 285", "not in the range"),
+        ("--date 1/2/2027", "neither a UTC time"),
+    ],
+)
+def test_a_slip_in_an_option_is_named(tmp_path, words, message):
+    done = run("inspect", save_csv(tmp_path / "scope.csv", frame_of()), *words.split())
+    assert done.exit_code and message in done.output
 
 
 def test_bad_input_is_one_line_and_the_gateway_loads_no_heavy_library(tmp_path, shot):

@@ -100,9 +100,9 @@ def test_a_latin_1_micro_sign_is_still_micro(tmp_path):
     "text", [rows("{n},{s:.4e},{w},{v}"), rows("{us:.1f}e-7,{w},,{s:.4e},{v}"), "t,A,B\ns,mV,V\n" + rows("{s},{w},{v}")]
 )
 def test_channels_leave_out_index_and_time_and_use_their_own_time(tmp_path, text):
-    assert_is_the_waveform(read(tmp_path, text, channel=2))
+    assert_is_the_waveform(read(tmp_path, text, channels=(2,)))
     with pytest.raises(InputError, match="no --channel 3: it has 2"):
-        read(tmp_path, text, channel=3)
+        read(tmp_path, text, channels=(3,))
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def with_line(number, *replacement):
         (with_line(4, "-8.5e-6,#VALUE!"), "line 4: a number is missing"),
         (with_line(50, "1.45e-5,NaN"), "line 50: a number is missing"),
         (("0.5," * 200 + "\n") * 9, "over 128 columns"),
-        ("1," * 20_000, "a line has over"),
+        ("x" * 20_000, "a line has over"),
         ("512,498\n511,503\n" * 9, "one value or two"),
     ],
     ids=lambda value: value if len(value) < 60 else "",

@@ -130,7 +130,7 @@ def _from_files(
     for file in files:
         for frame in read_frames(file, scope):
             if not holds_frames(file):
-                frame = msgspec.structs.replace(in_counts(frame), **_only_path(file, places))
+                frame = msgspec.structs.replace(in_counts(frame), **_only_path(file, places, scope))
             if not places or frame.node in places or f"{frame.node}/{frame.path}" in places:
                 kept = found[frame.node, frame.path]
                 kept[:] = [*kept[1 - count :], frame]
@@ -139,13 +139,17 @@ def _from_files(
     return found
 
 
-def _only_path(file: Path, places: tuple[str, ...]) -> dict[str, str]:
+def _only_path(file: Path, places: tuple[str, ...], scope: ScopeOptions) -> dict[str, str]:
+    """The names for an export's frames. Several channels, or a named one, bring their own paths."""
+    keys = ("node",) if scope.paths or len(scope.channels) > 1 else ("node", "path")
     try:
         (place,) = places
-        node, path = msgspec.convert(place.split("/"), tuple[Name, Name])
+        return dict(zip(keys, msgspec.convert(place.split("/"), tuple[Name, ...]), strict=True))
     except ValueError:
-        raise InputError(f"{file}: an oscilloscope's file names no path, so name exactly one, as NODE/PATH") from None
-    return {"node": node, "path": path}
+        form = "/".join(keys).upper()
+        raise InputError(
+            f"{file}: an oscilloscope's file names no {keys[-1]}, so name exactly one, as {form}"
+        ) from None
 
 
 def _echo(plan: Plan, dry_run: bool, as_json: bool) -> None:

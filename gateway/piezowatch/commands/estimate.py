@@ -1,6 +1,7 @@
 """`piezowatch estimate`: what a model says of recordings, without the daemon."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from piezowatch.assessment.assess import assess
 from piezowatch.assessment.baseline import Baselines, baselines_of
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.result import Result, Status
-from piezowatch.commands._recordings import scope_options, title_of
+from piezowatch.commands._recordings import CELSIUS, scope_options, title_of
 from piezowatch.protocol.frame import Frame
 from piezowatch.recordings.files import holds_frames, read_frames
 from piezowatch.recordings.scope import ScopeOptions
@@ -27,23 +28,38 @@ BATCH = 256
     type=click.Path(path_type=Path),
     help="Recordings of the concrete when sound. Frames match by node and path; an oscilloscope file serves them all.",
 )
+@click.option("--baseline-temperature", type=CELSIUS, metavar="C", help="As --temperature, for a baseline's export.")
 @scope_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
-def command(files: tuple[Path, ...], model: str, baseline: Path | None, scope: ScopeOptions, as_json: bool) -> None:
+def command(
+    files: tuple[Path, ...],
+    model: str,
+    baseline: Path | None,
+    baseline_temperature: float | None,
+    scope: ScopeOptions,
+    as_json: bool,
+) -> None:
     """Estimate porosity and depth for each frame or oscilloscope export."""
     bundle = load_bundle(model)
-    baselines: Baselines = baselines_of(read_frames(baseline, scope)) if baseline else {}
-    # An oscilloscope file names no path, so there is nothing to match it by.
-    for_all = next(iter(baselines.values())) if baseline and not holds_frames(baseline) else None
+    then = replace(scope, temperature_c=baseline_temperature, time_ns=None)
+    baselines: Baselines = baselines_of(read_frames(baseline, then)) if baseline else {}
+    exported = baseline is not None and not holds_frames(baseline)
     for file in files:
         for frames in _batches(read_frames(file, scope)):
-            matched = {(frame.node, frame.path): for_all for frame in frames} if for_all else baselines
+            matched = _by_channel(frames, baselines) if exported else baselines
             results = assess(bundle, frames, matched)
             if as_json:
                 click.echo(msgspec.json.Encoder().encode_lines(results), nl=False)
             else:
-                lines = (f"{title_of(file, f)}: {_in_words(r)}" for f, r in zip(frames, results, strict=True))
+                lines = (f"{title_of(file, f, scope)}: {_in_words(r)}" for f, r in zip(frames, results, strict=True))
                 click.echo("\n".join(lines))
+
+
+def _by_channel(frames: list[Frame], exported: Baselines) -> Baselines:
+    """An export names no node. Its one channel serves every frame, and several serve the paths of their names."""
+    by_path = {path: baseline for (_, path), baseline in exported.items()}
+    only = next(iter(by_path.values())) if len(by_path) == 1 else None
+    return {(frame.node, frame.path): found for frame in frames if (found := only or by_path.get(frame.path))}
 
 
 def _batches(frames: Iterator[Frame]) -> Iterator[list[Frame]]:

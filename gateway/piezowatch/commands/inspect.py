@@ -1,6 +1,7 @@
 """`piezowatch inspect`: the features of any recording, without a model."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -11,7 +12,7 @@ import msgspec
 from piezowatch.assessment.baseline import Baselines, baselines_of
 from piezowatch.commands._recordings import Within, scope_options, title_of
 from piezowatch.protocol.frame import Frame
-from piezowatch.recordings.files import read_frames
+from piezowatch.recordings.files import holds_frames, read_frames
 from piezowatch.recordings.scope import ScopeOptions
 from piezowatch.waveform.features import Features, measure
 from piezowatch.waveform.quality import SignalNeeds
@@ -36,28 +37,42 @@ def command(
     """Show the peak, onset and quality of frames or oscilloscope exports."""
     needs = SignalNeeds(gate_s=gate)
     baselines = baselines_of(read_frames(baseline, scope)) if baseline else {}
-    panels: list[tuple[str, Frame, Features, Frame | None]] = []
+    panels: list[tuple[str, Frame, Features, Frame | None, Frame | None]] = []
+    if baseline and not holds_frames(baseline):  # an export names no node
+        baselines = {("", path): frames for (_, path), frames in baselines.items()}
     for file in files:
+        drives = _drives(file, scope) if plot and len(panels) < MOST_PANELS else {}
         for frame in read_frames(file, scope):
             features = measure(frame, needs)
             earlier = _earlier(frame, baselines)
             facts = {"file": click.format_filename(file), **_facts(frame, features)}
             if baseline:
                 facts |= _speed(frame, earlier, gate)
-            title = title_of(file, frame)
+            title = title_of(file, frame, scope)
             sys.stdout.write((msgspec.json.encode(facts).decode() if as_json else _in_words(title, facts)) + "\n")
             if plot and len(panels) < MOST_PANELS:
                 caption = f"{title}: {features.fault}" if features.fault else title
-                panels.append((caption, frame, features, earlier[0] if earlier else None))
+                panels.append((caption, frame, features, earlier[0] if earlier else None, drives.get(frame.seq)))
     if plot:
         from piezowatch.recordings.plot import Panel, plot_recordings
 
         plot_recordings(plot, [Panel(*panel) for panel in panels], gate)
 
 
+def _drives(file: Path, scope: ScopeOptions) -> dict[int, Frame]:
+    """The channel that gave time zero, by segment, to be drawn at no particular scale."""
+    if holds_frames(file) or not scope.drive_channel:
+        return {}
+    return {
+        frame.seq: frame
+        for frame in read_frames(file, replace(scope, channels=(scope.drive_channel,), paths=(), unit="V"))
+    }
+
+
 def _earlier(frame: Frame, baselines: Baselines) -> tuple[Frame, ...]:
     """A file with one path serves every recording. One with several is matched by node and path."""
-    found = next(iter(baselines.values())) if len(baselines) == 1 else baselines.get((frame.node, frame.path))
+    matched = baselines.get((frame.node, frame.path)) or baselines.get(("", frame.path))
+    found = next(iter(baselines.values())) if len(baselines) == 1 else matched
     return found.frames[:MOST_BASELINE_FRAMES] if found else ()
 
 
@@ -80,6 +95,7 @@ def _facts(frame: Frame, features: Features) -> dict[str, Any]:
         "peak_v": features.peak_v,
         "peak_time_s": features.peak_time_s,
         "onset_s": features.onset_s,
+        "unreadable": frame.unreadable,
     }
 
 
@@ -106,5 +122,7 @@ def _in_words(title: str, facts: dict[str, Any]) -> str:
         lines.append(f"speed   {facts['speed_change_pct']:+.3f} % (correlation {facts['correlation']:.2f})")
     elif "speed_reason" in facts:
         lines.append(f"speed   unknown: {facts['speed_reason']}")
+    if facts["unreadable"]:
+        lines.append(f"ignored {', '.join(facts['unreadable'])}: not understood")
     lines.append(f"signal  bad, {facts['reason']}" if facts["reason"] else "signal  ok")
     return "\n  ".join(lines)

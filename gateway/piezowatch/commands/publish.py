@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import count
 from pathlib import Path
 
 import click
@@ -56,6 +58,8 @@ def command(
     settings = load_settings(config)
     if not node and (nameless := [file for file in files if not holds_frames(file)]):
         raise InputError(f"{nameless[0]}: an oscilloscope file names no node: give --node")
+    if path and len(scope.channels) > 1:
+        raise InputError("several channels are several paths: name each in place of --path, as in --channel 2=north")
     names = {key: name for key, name in (("node", node), ("path", path)) if name}
     sent, resent = asyncio.run(_send(settings, _frames(files, scope, names), receipts, timeout))
     if as_json:
@@ -67,9 +71,10 @@ def command(
 
 def _frames(files: Iterable[Path], scope: ScopeOptions, names: dict[str, str]) -> Iterator[Frame]:
     boot = time.time_ns() // 10**6  # an oscilloscope has no numbering, so this run is one boot
-    for seq, file in enumerate(files):
-        numbers = {} if holds_frames(file) else {"boot": boot, "seq": seq}
+    counters: dict[str, Iterator[int]] = defaultdict(count)
+    for file in files:
         for frame in read_frames(file, scope):
+            numbers = {} if holds_frames(file) else {"boot": boot, "seq": next(counters[frame.path])}
             yield msgspec.structs.replace(frame, **names, **numbers)
 
 

@@ -27,7 +27,7 @@ def read_frames(path: str | Path, options: ScopeOptions | None = None) -> Iterat
         if holds_frames(path):
             yield from _frames(_documents(path) if _is_document(path) else _lines(path))
         else:
-            yield read_scope(path, options or ScopeOptions())
+            yield from read_scope(path, options or ScopeOptions())
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
     except (InputError, msgspec.DecodeError, RecursionError, EOFError, zlib.error) as error:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from piezowatch.errors import InputError
 from piezowatch.protocol.frame import Frame
@@ -18,6 +19,7 @@ class Panel(NamedTuple):
     frame: Frame
     features: Features
     baseline: Frame | None
+    drive: Frame | None
 
 
 def plot_recordings(path: Path, panels: Sequence[Panel], gate_s: float) -> None:
@@ -31,15 +33,23 @@ def plot_recordings(path: Path, panels: Sequence[Panel], gate_s: float) -> None:
         raise InputError(f"{path}: {error}") from error
 
 
+def _times_us(frame: Frame) -> NDArray[np.float64]:
+    return (np.arange(frame.samples.size) - frame.pretrigger_samples) / frame.sample_rate_hz * 1e6
+
+
 def _draw(axes: Axes, panel: Panel, gate_s: float) -> None:
     features = panel.features
     shown = []
     for frame, label, colour in ((panel.baseline, "baseline", "0.65"), (panel.frame, "recording", "C0")):
         if frame is not None:
-            time_us = (np.arange(frame.samples.size) - frame.pretrigger_samples) / frame.sample_rate_hz * 1e6
             volts = frame.samples * frame.volts_per_count
-            axes.plot(time_us, volts, color=colour, linewidth=0.8, label=label)
+            axes.plot(_times_us(frame), volts, color=colour, linewidth=0.8, label=label)
             shown.append(volts[gate_index(frame, gate_s) :])
+    if panel.drive is not None and (received := np.concatenate(shown)).size:
+        pulse = panel.drive.samples - np.median(panel.drive.samples)
+        scaled = np.median(received) + pulse / np.abs(pulse).max() * np.ptp(received) / 3
+        axes.plot(_times_us(panel.drive), scaled, color="C1", linewidth=0.8, zorder=1, label="drive, not to scale")
+    axes.axvline(0, color="black", linewidth=1.2, clip_on=False, zorder=3, label="time zero")
     if gate_s > 0:
         axes.axvspan(0, gate_s * 1e6, color="0.9", label="before the gate")
         if (gated := np.concatenate(shown)).size and (margin := 0.1 * np.ptp(gated)):

@@ -1,130 +1,107 @@
-"""One channel of an oscilloscope's text export, as a frame. One reader serves every maker.
-
-A column that rises evenly is an index or a time. Every other column of numbers is a channel.
-"""
+"""An oscilloscope's text export, as frames: one for each chosen channel of each shot. One reader serves every maker."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
+from string import ascii_lowercase
 
 from piezowatch.errors import InputError
-from piezowatch.protocol.frame import Frame
-from piezowatch.recordings.scope_header import SECONDS, TIME_NAME, Header, labels, unit_in
+from piezowatch.protocol.frame import Drive, Frame
+from piezowatch.recordings.scope_parts import Trace, read_traces
 from piezowatch.recordings.scope_table import Table
+from piezowatch.recordings.scope_time import TimeBase, in_samples, pretrigger_of, stated_pretrigger, time_base
+from piezowatch.recordings.scope_volts import in_range, in_volts
+from piezowatch.waveform.drive_start import drive_start
 
 MAX_BYTES = 512 << 20
-TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-OVER_RANGE = 1e30  # instruments write infinity, or 9.9E+37
-
-# Times without a unit are seconds only if that makes a rate at which ultrasound could have been recorded.
-LONGEST_UNLABELLED_STEP = 1.001e-4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ScopeOptions:
-    """Channels count from 1. A time unit or a sample rate overrules the file."""
+    """What the user knows of an export. Each overrules the file, and is spelt as on the command line.
 
-    channel: int = 1
+    Channels count from 1. They become the paths a, b and so on in the order given, unless `paths` names them.
+    """
+
+    channels: tuple[int, ...] = (1,)
+    paths: tuple[str, ...] = ()
     time_unit: str | None = None
     sample_rate_hz: float | None = None
+    unit: str | None = None
+    pretrigger: str | None = None
+    drive_channel: int | None = None
+    drive: Drive | None = None
+    temperature_c: float | None = None
+    time_ns: int | None = None
+    dated_by_file: bool = False
+
+    @property
+    def path_names(self) -> tuple[str, ...]:
+        return self.paths or tuple(ascii_lowercase[: len(self.channels)])
 
 
-def read_scope(path: Path, options: ScopeOptions) -> Frame:
-    """The frame's node is named after the file, and time zero is taken as the drive's start."""
-    if path.stat().st_size > MAX_BYTES:
+def read_scope(path: Path, options: ScopeOptions) -> list[Frame]:
+    """The frames' node is named after the file, and `seq` counts its segments."""
+    status = path.stat()
+    if status.st_size > MAX_BYTES:
         raise InputError(f"a recording may have {MAX_BYTES >> 20} MiB: export fewer points")
+    wanted = [*options.channels, *([options.drive_channel] if options.drive_channel else [])]
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        table = Table(file)
-        axis, is_time, channel = _roles(table, options)
-        values, lines, first = table.read([channel] if axis is None else [channel, axis])
-    header = Header(table)
-    step = 1.0 if axis is None else _step(values[:, 1], lines)
-    if axis is not None and is_time:
-        interval = _interval(step, header, axis, options)
-        pretrigger = -values.item(0, 1) / step
-    else:
-        interval = 1 / options.sample_rate_hz if options.sample_rate_hz else header.interval() or 0.0
-        if not interval:
-            raise InputError("it has no time column and states no sample rate: give --sample-rate")
-        if axis is not None and values[0, 1] != 1:  # an index that starts at one counts from one
-            first = int(values[0, 1])
-        start = header.start()
-        pretrigger = max(0, -first) if start is None else -start / interval - first
-    if not (1e-13 < interval < 1e3 and abs(pretrigger) < 1e15):
-        raise InputError(f"a time base of {interval:.3g} s a sample cannot be right: give --sample-rate")
-    return Frame(
-        node=re.sub(r"[^A-Za-z0-9_.-]", "_", path.stem)[:64],
-        sample_rate_hz=float(f"{1 / interval:.7g}"),
-        pretrigger_samples=round(pretrigger, 4) + 0.0,
-        samples=_in_range(values[:, 0]) * header.volts_per_unit(channel),
-        volts_per_count=1.0,
-        adc_bits=None,
-    )
+        traces = read_traces(Table(file), wanted, index_is_time=bool(options.time_unit))
+    if len({len(segments) for segments in traces.values()}) > 1:
+        raise InputError("its channels have different numbers of segments: read one at a time")
+    frames = []
+    for seq in range(len(traces[wanted[0]])):
+        drive_s = _drive_time(traces[options.drive_channel][seq], options) if options.drive_channel else None
+        for channel, name in zip(options.channels, options.path_names, strict=True):
+            trace = traces[channel][seq]
+            base = _time_base(trace, options)
+            frames.append(
+                Frame(
+                    node=re.sub(r"[^A-Za-z0-9_.-]", "_", path.stem)[:64],
+                    path=name,
+                    seq=seq,
+                    time_ns=status.st_mtime_ns if options.dated_by_file else options.time_ns,
+                    sample_rate_hz=float(f"{1 / base.interval_s:.7g}"),
+                    pretrigger_samples=round(_pretrigger(trace, base, options, drive_s), 4) + 0.0,
+                    samples=in_volts(trace.values, trace.header, base.start_s is not None, options.unit),
+                    volts_per_count=1.0,
+                    adc_bits=None,
+                    temperature_c=options.temperature_c,
+                    drive=options.drive,
+                )
+            )
+    return frames
 
 
-def _roles(table: Table, options: ScopeOptions) -> tuple[int | None, bool, int]:
-    """The chosen channel's time or index column, if it has one; whether that is a time; and the channel's own."""
-    clocks, indexes, channels = [], [], []
-    for column in table.columns:
-        values = table.preview(column)
-        steps = np.diff(values)
-        names = labels(table, column)
-        named = names and (TIME_NAME.match(names[0]) or any(unit_in(name, SECONDS) for name in names[:2]))
-        if len(table.columns) == 1 or not steps.any():
-            channels.append(column)
-        elif not named and (steps == 1).mean() > 0.9:
-            indexes.append(column)
-        elif named or _rises(values, steps, loosely=column == table.columns[0]):
-            clocks.append(column)
-        else:
-            channels.append(column)
-    if not 1 <= options.channel <= len(channels):
-        raise InputError(f"no --channel {options.channel}: it has {len(channels)}, not counting index and time")
-    channel = channels[options.channel - 1]
-    if not (axes := clocks or indexes):
-        return None, False, channel
-    # Some exports give each channel its own time column, on its left. Whole microseconds look like an index.
-    return max((axis for axis in axes if axis < channel), default=axes[0]), bool(clocks or options.time_unit), channel
+def _time_base(trace: Trace, options: ScopeOptions) -> TimeBase:
+    return time_base(trace.header, trace.axis, trace.values.size, options.time_unit, options.sample_rate_hz)
 
 
-def _rises(values: NDArray[np.float64], steps: NDArray[np.float64], loosely: bool) -> bool:
-    if (steps < 0).mean() > 0.01 or (steps > 0).mean() < 0.05:
-        return False
-    line = np.linspace(values[0], values[-1], values.size)
-    return bool((loosely and (steps > 0).mean() > 0.9) or np.abs(values - line).max() < 0.02 * (line[-1] - line[0]))
+def _pretrigger(trace: Trace, base: TimeBase, options: ScopeOptions, drive_s: float | None) -> float:
+    count = trace.values.size
+    if drive_s is not None:
+        return (drive_s - _start(trace, base)) / base.interval_s
+    if options.pretrigger is None:
+        samples = stated_pretrigger(trace.header, base, count, trace.first)
+        if not abs(samples) < 1e15:
+            raise InputError("its times are too far from zero to be right: give --pretrigger")
+        return samples
+    samples = in_samples(pretrigger_of(options.pretrigger), base.interval_s, count) or 0.0
+    if not -1e15 < samples < count:
+        raise InputError(f"--pretrigger {options.pretrigger} is beyond its {count:,} samples")
+    return samples
 
 
-def _step(times: NDArray[np.float64], lines: NDArray[np.int64]) -> float:
-    """Rounded times wander a little about their line everywhere. A gap or a second record breaks it in one place."""
-    if not np.abs(times).max() < OVER_RANGE or times[-1] <= times[0]:
-        raise InputError("the time column does not rise from its first row to its last")
-    even, step = np.linspace(times[0], times[-1], times.size, retstep=True)
-    wobble = np.abs(np.diff(times) - step)
-    if np.abs(times - even).max() > 0.2 * step + 2 * np.quantile(wobble, 0.98, method="lower"):
-        raise InputError(f"line {lines[wobble.argmax() + 1]}: the samples are not evenly spaced in time")
-    return float(step)
+def _drive_time(trace: Trace, options: ScopeOptions) -> float:
+    base = _time_base(trace, options)
+    samples = drive_start(in_range(trace.values), 1 / base.interval_s, options.drive)
+    return _start(trace, base) + samples * base.interval_s
 
 
-def _interval(step: float, header: Header, clock: int, options: ScopeOptions) -> float:
-    if options.sample_rate_hz:
-        return 1 / options.sample_rate_hz
-    if unit := TIME_UNITS[options.time_unit] if options.time_unit else header.seconds_per_unit(clock):
-        return step * unit
-    stated = header.interval()
-    for unit in TIME_UNITS.values():
-        if stated and abs(step * unit / stated - 1) < 0.01:
-            return step * unit
-    if step > LONGEST_UNLABELLED_STEP:
-        raise InputError(f"its times step by {step:.4g} and it names no unit: give --time-unit s, ms, us or ns")
-    return step
-
-
-def _in_range(volts: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Samples marked as over range take the largest value that was in range, as if they had clipped."""
-    known = volts[np.abs(volts) < OVER_RANGE]
-    if not known.size:
-        raise InputError("every sample of the channel is over range")
-    return np.asarray(volts.clip(known.min(), known.max()))
+def _start(trace: Trace, base: TimeBase) -> float:
+    """The first sample's time on a clock that the file's channels share, even if its trigger is not understood."""
+    try:
+        return -stated_pretrigger(trace.header, base, trace.values.size, trace.first) * base.interval_s
+    except InputError:
+        return base.start_s or 0.0

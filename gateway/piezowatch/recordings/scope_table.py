@@ -1,126 +1,189 @@
-"""Finding the table of numbers in an instrument's text export, whatever stands above, beside or below it."""
+"""Finding the table of numbers in an instrument's text export, whatever stands above, beside, within or below it."""
 
 import csv
+import io
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
-from typing import TextIO
+from itertools import islice, zip_longest
+from typing import NamedTuple, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from piezowatch.errors import InputError
+from piezowatch.recordings.units import number
 
 HEAD_LINES = 2000  # the header, and enough of the table to tell its form
 MAX_LINE = 16_384
 BLOCK = 65_536  # characters; with a line added, still under the csv module's limit for a cell
 MAX_COLUMNS = 128
 LEAST_ROWS = 8
+MAX_SIDEWAYS = 16 << 20  # characters, of a file with a whole trace on each line
+MAX_SIDEWAYS_TRACES = 8
+
+STAMP = re.compile(r"\b\d\d?:\d\d(?::\d\d(?:\.\d+)?)?|\b\d{1,4}([-/.])(?:\d\d?|[A-Za-z]{3})\1\d{2,4}")
 
 _BLANK = ' \t\r\n,;|"\0\x1a\xa0'
 _WORDS = re.compile(r'"[^"]*"|[(\[]\S*|\S+(?: \w{1,2}(?= [(\[]))?(?: [(\[]\S+)?')  # "Channel A (V)" is one cell
-_SPELLINGS = str.maketrans({",": ".", "−": "-", "–": "-", "∞": "inf", "'": None, '"': None, "\xa0": None})
+_WORDY = re.compile(r'^[" ]*(?:[^\W\d]|[#%*\[])', re.MULTILINE)
 
 
-def number(cell: str) -> float:
-    """A cell's value, with a decimal point or comma. NaN if it has none."""
-    try:
-        return float(cell)
-    except ValueError:
-        try:
-            return float(cell.translate(_SPELLINGS))
-        except ValueError:
-            return math.nan
+class Row(NamedTuple):
+    line: int
+    text: str
+    cells: list[str]
+
+
+class Numbers(NamedTuple):
+    """Some columns side by side, NaN where a row has no number. `remarks` has the text of rows with none, by line."""
+
+    values: NDArray[np.float64]
+    lines: NDArray[np.int64]
+    remarks: dict[int, str]
 
 
 class Table:
-    """`header` holds the rows above the numbers, and `head` the first rows of numbers, with any cells beside them."""
+    """`header` holds the lines above the numbers, and `beside` what stands next to their first rows."""
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
-        top = list(islice(iter(self._line, ""), HEAD_LINES))
+        top = self._top()
+        if any(map(_is_sideways, top[:100])):
+            self._file = _upright("".join(top) + file.read(MAX_SIDEWAYS))
+            top = self._top()
+        top = list(map(_checked, top))
         self._lines_read = len(top)
         filled = [line for line in top if line.strip(_BLANK)]
         probe = filled[len(filled) // 2 :][-200:]
-        self._separator = _separator(probe)
-        rows = list(_split(top, self._separator, 1))
+        self.separator = _separator(probe)
+        rows = list(_split(top, self.separator, 1))
         sample = rows[len(rows) - len(probe) :]
-        counts = Counter(i for _, row in sample for i, cell in enumerate(row) if _is_number(cell))
-        self.columns = sorted(column for column, count in counts.items() if count > len(sample) / 2)
+        self.columns = _numeric(sample, least=len(sample) // 2 + 1)
+        self._first_words = sum(map(self._starts_with_word, sample)) > len(sample) / 2
+        first = self._first_row(rows)
+        self._head = rows[first:]
+        self.columns = sorted({*self.columns, *_numeric(self._head[:32], least=32)})  # a channel may be shorter
         if len(self.columns) > MAX_COLUMNS:
             raise InputError(f"it has over {MAX_COLUMNS} columns: expected a sample a line")
-        first = self._first_row([row for _, row in rows])
-        self._head = rows[first:]
-        self.header = [row for _, row in rows[:first]]
-        self.head = [row for _, row in self._head]
+        self.header = [row.text for row in rows[:first]]
+        aside = ([cell for i, cell in enumerate(row.cells) if i not in self.columns] for row in self._head[:50])
+        self.beside = [line for line in map("\t".join, aside) if re.search(r"[^\W\d]{2}", line)]
+        numbers = "".join(cell_at(row.cells, column) for row in sample for column in self.columns)
+        self.decimal_mark = "," if "," in numbers else "."
 
-    def _first_row(self, rows: list[list[str]]) -> int:
+    def _first_row(self, rows: list[Row]) -> int:
         """Where the first run of numbers in the table's first column starts."""
         run = 0
         for index, row in enumerate(rows if self.columns else ()):
-            run = run + 1 if _is_number(cell_at(row, self.columns[0])) else 0
+            run = run + 1 if is_number(cell_at(row.cells, self.columns[0])) and not self._is_remark(row) else 0
             if run == LEAST_ROWS:
                 return index + 1 - run
-        raise InputError(f"found no table of numbers with {LEAST_ROWS} rows or more: is it a text export in UTF-8?")
+        raise InputError(
+            f"found no table of numbers with {LEAST_ROWS} rows or more. Save it as text in UTF-8: "
+            "binary files and UTF-16, which Excel calls Unicode Text, are not read"
+        )
+
+    @staticmethod
+    def _starts_with_word(row: Row) -> bool:
+        return bool(_WORDY.match(row.text)) and not is_number(cell_at(row.cells, 0))
+
+    def _is_remark(self, row: Row) -> bool:
+        """`Delta_X,5e-7` is no sample, though its number stands in a channel's column. Settings beside need two."""
+        return self.columns[0] < 2 and not self._first_words and self._starts_with_word(row)
 
     def preview(self, column: int) -> NDArray[np.float64]:
-        values = (number(cell_at(row, column)) for row in self.head)
+        values = (number(cell_at(row.cells, column)) for row in self._head if not self._is_remark(row))
         return np.array([value for value in values if abs(value) < 1e30])
 
-    def read(self, columns: Sequence[int]) -> tuple[NDArray[np.float64], NDArray[np.int64], int]:
-        """The columns side by side, each row's line, and how many rows were left out at the top. Call it once.
+    def read(self, columns: Sequence[int]) -> Numbers:
+        """The rest of the file. Call it once."""
+        values, lines, remarks = zip(self._parse(self._head, columns), *self._blocks(columns), strict=True)
+        joined = {line: text for part in remarks for line, text in part.items()}
+        return Numbers(np.concatenate(values), np.concatenate(lines), joined)
 
-        Rows without these numbers may open and close the table, as a footer does, but not interrupt it.
-        """
-        table, lines = map(np.concatenate, zip(_parse(self._head, columns), *self._blocks(columns), strict=True))
-        whole = np.flatnonzero(~np.isnan(table).any(axis=1))
-        if whole.size < LEAST_ROWS:
-            raise InputError(f"the channel has fewer than {LEAST_ROWS} values")
-        if (gaps := np.flatnonzero(np.diff(whole) > 1)).size:
-            raise InputError(f"line {lines[whole[gaps[0]] + 1]}: a number is missing in the middle of the table")
-        kept = slice(whole[0], whole[-1] + 1)
-        return table[kept], lines[kept], int(whole[0])
-
-    def _blocks(self, columns: Sequence[int]) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64]]]:
+    def _blocks(self, columns: Sequence[int]) -> Iterator[Numbers]:
         """What follows the head. NumPy reads a block of plain numbers five times as fast as `_parse`."""
         while text := self._file.read(BLOCK):
-            text += self._line()
-            lines = (text if self._separator == "," else text.replace(",", ".")).removesuffix("\n").split("\n")
+            text += _checked(self._file.readline(MAX_LINE))
+            lines = (text if self.separator == "," else text.replace(",", ".")).removesuffix("\n").split("\n")
             first = self._lines_read + 1
             self._lines_read += len(lines)
             plain = None
-            if text.strip() and '"' not in text:
+            if text.strip() and '"' not in text and (0 in columns or self._first_words or not _WORDY.search(text)):
                 with suppress(ValueError):
-                    plain = np.loadtxt(lines, delimiter=self._separator, usecols=columns, comments=None, ndmin=2)
+                    plain = np.loadtxt(lines, delimiter=self.separator, usecols=columns, comments=None, ndmin=2)
             if plain is not None and len(plain) == len(lines):
-                yield plain, first + np.arange(len(lines))
+                yield Numbers(plain, first + np.arange(len(lines)), {})
             else:
-                yield _parse(list(_split(lines, self._separator, first)), columns)
+                yield self._parse(list(_split(text.split("\n"), self.separator, first)), columns)
 
-    def _line(self) -> str:
-        if len(line := self._file.readline(MAX_LINE)) == MAX_LINE:
-            raise InputError(f"a line has over {MAX_LINE:,} characters: expected a text export, a sample a line")
-        return line
+    def _parse(self, rows: list[Row], columns: Sequence[int]) -> Numbers:
+        values = np.reshape([number(cell_at(row.cells, c)) for row in rows for c in columns], (-1, len(columns)))
+        values[np.array([self._is_remark(row) for row in rows], bool)] = math.nan
+        empty = (rows[index] for index in np.flatnonzero(np.isnan(values).all(axis=1)))
+        return Numbers(values, np.array([row.line for row in rows], np.int64), {row.line: row.text for row in empty})
+
+    def _top(self) -> list[str]:
+        return list(islice(iter(lambda: self._file.readline(MAX_LINE), ""), HEAD_LINES))
 
 
-def _parse(rows: list[tuple[int, list[str]]], columns: Sequence[int]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    values = [number(cell_at(row, column)) for _, row in rows for column in columns]
-    return np.reshape(values, (-1, len(columns))), np.array([line for line, _ in rows], np.int64)
+def _checked(line: str) -> str:
+    if len(line) == MAX_LINE:
+        raise InputError(f"a line has over {MAX_LINE:,} characters: expected a text export, a sample a line")
+    return line
+
+
+def cells(line: str, separator: str | None) -> list[str]:
+    """Each line stands alone, so a stray quote cannot swallow the next."""
+    if separator is None:
+        return _WORDS.findall(line.lstrip("#% "))
+    return (
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else line.split(separator)
+    )
 
 
 def cell_at(row: Sequence[str], column: int) -> str:
     return row[column].strip() if column < len(row) else ""
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return not math.isnan(number(cell))
+
+
+def _numeric(rows: Sequence[Row], least: int) -> list[int]:
+    counts = Counter(i for row in rows for i, cell in enumerate(row.cells) if is_number(cell))
+    return sorted(column for column, count in counts.items() if count >= least)
+
+
+def _is_sideways(line: str) -> bool:
+    return len(line) > 2 * MAX_COLUMNS and sum(map(is_number, _along(line))) > MAX_COLUMNS
+
+
+def _upright(text: str) -> TextIO:
+    """A file that has a whole trace on each of a few lines, with those lines turned into columns."""
+    if len(text) > MAX_SIDEWAYS:
+        raise InputError(f"a file with a trace on one line may have {MAX_SIDEWAYS >> 20} MiB: save a sample a line")
+    rows = [(line, _along(line)) for line in text.split("\n")]
+    traces = [row for _, row in rows if len(row) > MAX_COLUMNS]
+    if len(traces) > MAX_SIDEWAYS_TRACES:
+        raise InputError(f"it has over {MAX_COLUMNS} columns: expected a sample a line")
+    header = [line for line, row in rows if len(row) <= MAX_COLUMNS]
+    samples = (";".join(sample) + ";" for sample in zip_longest(*traces, fillvalue=""))
+    return io.StringIO("\n".join([*header, *samples]))
+
+
+def _along(line: str) -> list[str]:
+    separator = next((mark for mark in ";\t" if mark in line), None if re.search(r"\d +[-+−]?\d", line[-200:]) else ",")
+    return line.strip().split(separator)
 
 
 def _separator(probe: list[str]) -> str | None:
     """What parts the cells of most of these lines. None is white space."""
+
+    probe = [STAMP.sub("T", line) for line in probe]
 
     def most(pattern: str) -> bool:
         return sum(bool(re.search(pattern, line)) for line in probe) > len(probe) / 2
@@ -128,7 +191,7 @@ def _separator(probe: list[str]) -> str | None:
     for separator in ";|":
         if most(re.escape(separator)):
             return separator
-    if most(r"[^,\s] *\t") or most(r"^\t[^,]*$"):
+    if most(r"[^,\s] *\t") or most(r"^\t(?:[^,]*|[-+]?\d+,[-+eE\d]+\s*)$"):
         return "\t"
     if most(r"\d +[-+−]?\d") or not most(","):
         return None
@@ -147,14 +210,8 @@ def _lone_comma(probe: list[str]) -> str | None:
     raise InputError(f"{probe[0]!r:.40} could be one value or two: save it with decimal points or a time column")
 
 
-def _split(lines: Iterable[str], separator: str | None, first: int) -> Iterator[tuple[int, list[str]]]:
-    """Numbered rows, without the empty ones. Each line stands alone, so a stray quote cannot swallow the next."""
+def _split(lines: Iterable[str], separator: str | None, first: int) -> Iterator[Row]:
+    """Numbered rows, without the empty ones."""
     for index, line in enumerate(lines, first):
-        if not line.strip(_BLANK):
-            continue
-        if separator is None:
-            yield index, _WORDS.findall(line.lstrip("#% "))
-        elif '"' in line:
-            yield index, next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        else:
-            yield index, line.split(separator)
+        if line.strip(_BLANK):
+            yield Row(index, line.rstrip("\n"), cells(line.rstrip("\n"), separator))
