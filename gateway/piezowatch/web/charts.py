@@ -67,9 +67,8 @@ def change_charts(trend: Trend, events: Sequence[Rule]) -> list[Chart]:
     return charts
 
 
-def context_charts(trend: Trend, with_change: bool) -> list[Chart]:
+def context_charts(trend: Trend, x: Axis, with_change: bool) -> list[Chart]:
     """What helps to tell the weather and the sensor from the concrete, where the frames have it."""
-    x = svg.time_axis(trend.start_s, trend.end_s)
     charts = []
     for name, (title, factor, shown) in ((CHANGE if with_change else {}) | CONTEXT).items():
         if trend.has(name):

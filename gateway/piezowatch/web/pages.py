@@ -121,6 +121,7 @@ def path(db: Connection, models: Models, name: str, period: str, event: int | No
     trend = trends.trend(db, summary.id, start_ns, end_ns, charts.ALL_FIELDS)
     events = charts.events(episodes.until(db, end_ns, summary.id), changes)
     modelled = trend.has("depth_mm") or bool(rules.critical and not trend.has("change"))
+    main = charts.damage_charts(trend, rules, events, ahead) if modelled else charts.change_charts(trend, events)
     return {
         "path": summary,
         "rules": rules,
@@ -131,10 +132,8 @@ def path(db: Connection, models: Models, name: str, period: str, event: int | No
         "forecast": said,
         "ahead": ahead,
         "frames": int(trend["frames"].sum()),
-        "charts": charts.damage_charts(trend, rules, events, ahead)
-        if modelled
-        else charts.change_charts(trend, events),
-        "context": charts.context_charts(trend, with_change=modelled),
+        "charts": main,
+        "context": charts.context_charts(trend, main[0].x, with_change=modelled),
         "shot": _shot(db, models, summary, event),
         "standing": [episodes.ongoing(db, each) for each in _standing(db, summary.id)],
         "ended": _paged(episodes.ended(db, summary.id), past),
