@@ -17,11 +17,16 @@ from piezowatch.protocol.codec import decode
 from piezowatch.waveform.quality import SignalNeeds
 from tests.waveform.pulses import frame_of
 
+NEEDS = SignalNeeds(gate_s=35e-6)
 DAMAGED = Estimate(Status.DAMAGED, None, (9.0, 10.0, 11.0), (4.0, 5.0, 6.0), coupling=0.9, misfit=0.2)
 
 
-def model_that_says(estimate):
-    return SimpleNamespace(id="m-1", needs=SignalNeeds(gate_s=35e-6), estimator=lambda shots: [estimate] * len(shots))
+def model_that_says(estimate, unsuited=None, needs=NEEDS):
+    def estimator(shots):
+        return [estimate] * len(shots)
+
+    estimator.unsuited = lambda baseline: unsuited
+    return SimpleNamespace(id="m-1", needs=needs, estimator=estimator)
 
 
 def test_results_keep_the_order_of_good_and_bad_frames():
@@ -95,4 +100,4 @@ def test_any_frame_that_decodes_gets_a_finite_result(bundle, keys, counts, spike
     for result in assess(bundle, [frame, frame_of(duration=600e-6)], baselines):
         numbers = [value for value in asdict(result).values() if isinstance(value, float)]
         assert np.isfinite(numbers).all() and all(type(number) is float for number in numbers)
-        assert (result.porosity_pct is None) == (result.status in ("bad_signal", "unexplained"))
+        assert (result.porosity_pct is None) == (result.status not in ("sound", "damaged"))

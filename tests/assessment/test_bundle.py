@@ -29,7 +29,7 @@ def reseal(folder, name, content):
     edit(folder, lambda manifest: manifest["sha256"].update({name: hashlib.sha256(content).hexdigest()}))
 
 
-@pytest.mark.parametrize("name", sorted(path.parent.name for path in BUILT_IN.glob(f"*/{MANIFEST}")))
+@pytest.mark.parametrize("name", sorted({path.parent.name for path in BUILT_IN.glob(f"*/{MANIFEST}")} - {"none"}))
 def test_built_in_bundles_give_their_known_answers(name):
     bundle = load_bundle(name)
     assert bundle.self_test() >= 3

@@ -1,6 +1,7 @@
 """Frames in, results out: the one function behind the daemon, `estimate` and `replay`."""
 
 import math
+import time
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -8,13 +9,19 @@ from msgspec.structs import replace
 
 from piezowatch.assessment.baseline import Baseline, Baselines
 from piezowatch.assessment.estimator import Estimate, Estimator, Shot
+from piezowatch.assessment.references import UnusableError, references_of
 from piezowatch.assessment.result import Result, Status
+from piezowatch.assessment.watch import Comparison, Learned, Look, Watch, compare
+from piezowatch.clock import believed
 from piezowatch.protocol.frame import Frame
 from piezowatch.waveform.features import measure
 from piezowatch.waveform.quality import SignalNeeds
 
+FELT_DEPTH_MM = 12.0  # a layer this deep can slow the surface wave as much as if it were all there is
+
 _ABSENT = (None, None, None)
 _ZERO = (0.0, 0.0, 0.0)
+_NOT_COMPARED = Comparison()
 
 
 class Model(Protocol):
@@ -25,15 +32,78 @@ class Model(Protocol):
     estimator: Estimator
 
 
-def assess(bundle: Model, frames: Sequence[Frame], baselines: Baselines) -> list[Result]:
-    """A result for each frame, in order. No result holds a NaN, and none depends on the rest of its batch."""
-    shots = [Shot(frame, measure(frame, bundle.needs), baselines.get((frame.node, frame.path))) for frame in frames]
+class Watches:
+    """A watch for each baseline, which learns from call to call. Without `gate_s`, each finds its own."""
+
+    def __init__(self, gate_s: float | None = None) -> None:
+        self._gate_s = gate_s
+        self._known: dict[Baseline, Watch | str] = {}
+
+    def of(self, baseline: Baseline) -> Watch | str:
+        """Its watch, or why it can have none."""
+        if (watch := self._known.get(baseline)) is None:
+            watch = self._known[baseline] = self._made(baseline)
+        return watch
+
+    def _made(self, baseline: Baseline) -> Watch | str:
+        return new_watch(baseline, self._gate_s)
+
+
+def new_watch(baseline: Baseline, gate_s: float | None) -> Watch | str:
+    try:
+        return Watch(Learned(gate_s, references_of(baseline.frames, gate_s)), unsaved=True)
+    except UnusableError as error:
+        return f"unusable baseline, so commission the path again: {error}"
+
+
+def assess(
+    bundle: Model,
+    frames: Sequence[Frame],
+    baselines: Baselines,
+    watches: Watches | None = None,
+    times_ns: Sequence[int | None] | None = None,
+) -> list[Result]:
+    """A result for each frame, in order. No result holds a NaN.
+
+    `watches` learn from the frames, one by one, so the results do not depend on how frames are split into calls.
+    Without them, a call begins with the bare baselines. `times_ns` stand in for the frames' own times.
+    """
+    watches = watches or Watches()
+    if times_ns is None:
+        now_ns = time.time_ns()
+        times_ns = [believed(frame.time_ns, now_ns, synchronised=False) for frame in frames]
+    shots, paths = [], []
+    for frame in frames:
+        baseline = baselines.get((frame.node, frame.path))
+        watch, unsuited = (watches.of(baseline), bundle.estimator.unsuited(baseline)) if baseline else ("", None)
+        needs = bundle.needs
+        if unsuited is not None:
+            needs = SignalNeeds(gate_s=0.0 if isinstance(watch, str) else watch.learned.references.span.start_s)
+        shots.append(Shot(frame, measure(frame, needs), baseline))
+        paths.append((watch, unsuited))
+
+    modelled = [shot for shot, (_, unsuited) in zip(shots, paths, strict=True) if unsuited is None]
+    estimates = iter(_estimates(bundle, modelled))
+    verdicts, looks = [], {}
+    for place, (shot, (watch, unsuited)) in enumerate(zip(shots, paths, strict=True)):
+        verdict = next(estimates) if unsuited is None else _without_model(shot, watch, unsuited)
+        verdicts.append(verdict)
+        if verdict.status is not Status.BAD_SIGNAL and not isinstance(watch, str):
+            looks[place] = Look(watch, shot.frame, shot.features, times_ns[place], _slowing(verdict, shot.baseline))
+    comparisons = dict(zip(looks, compare(list(looks.values())), strict=True))
+    return [
+        _result(bundle.id, shot, verdict, comparisons.get(place, _NOT_COMPARED))
+        for place, (shot, verdict) in enumerate(zip(shots, verdicts, strict=True))
+    ]
+
+
+def _estimates(bundle: Model, shots: Sequence[Shot]) -> list[Estimate]:
     good = [shot for shot in shots if shot.features.fault is None]
     estimates = iter(bundle.estimator(good) if good else ())
     return [
-        _result(bundle.id, shot, Estimate(Status.BAD_SIGNAL, shot.features.fault))
+        Estimate(Status.BAD_SIGNAL, shot.features.fault)
         if shot.features.fault
-        else _result(bundle.id, shot, _vetted(next(estimates), shot.baseline))
+        else _vetted(next(estimates), shot.baseline)
         for shot in shots
     ]
 
@@ -50,23 +120,53 @@ def _vetted(estimate: Estimate, baseline: Baseline | None) -> Estimate:
     return estimate
 
 
-def _result(model: str, shot: Shot, estimate: Estimate) -> Result:
+def _without_model(shot: Shot, watch: Watch | str, unsuited: str) -> Estimate:
+    """`unchanged` stands until the comparison says otherwise."""
+    if isinstance(watch, str):
+        return Estimate(Status.BAD_SIGNAL, watch)
+    if shot.features.fault:
+        return Estimate(Status.BAD_SIGNAL, shot.features.fault)
+    return Estimate(Status.UNCHANGED, f"the model does not fit this path: {unsuited}" if unsuited else None)
+
+
+def _slowing(estimate: Estimate, baseline: Baseline | None) -> float:
+    """The most by which the decay that the model reads can have slowed the waves since the baseline."""
+    if estimate.status is not Status.DAMAGED or baseline is None:
+        return 0.0
+
+    def by(porosity_pct: float, depth_mm: float) -> float:
+        return -0.5 * math.log1p(-min(porosity_pct, 99) / 100) * min(depth_mm / FELT_DEPTH_MM, 1)
+
+    return max(by(estimate.porosity_pct[2], estimate.depth_mm[2]) - by(baseline.porosity_pct, baseline.depth_mm), 0)
+
+
+def _result(model: str, shot: Shot, estimate: Estimate, comparison: Comparison) -> Result:
     frame, features = shot.frame, shot.features
+    status, reason, coupling = estimate.status, estimate.reason, estimate.coupling
+    if status is Status.UNCHANGED:
+        coupling = comparison.gain
+        if comparison.fault:
+            status, reason = Status.BAD_SIGNAL, comparison.fault
+        elif comparison.changed:
+            status, reason = Status.UNEXPLAINED, "; ".join(filter(None, (comparison.changed, reason)))
+    elif comparison.softened:
+        # A model knows sun, rain and frost better than `change` does, but takes a uniform change of speed for weather.
+        status, reason = Status.UNEXPLAINED, reason or comparison.softened
     porosity: Sequence[float | None]
     depth: Sequence[float | None]
-    if estimate.status is Status.DAMAGED:
+    if status is Status.DAMAGED:
         porosity, depth = estimate.porosity_pct, estimate.depth_mm
     else:
-        porosity = depth = _ZERO if estimate.status is Status.SOUND else _ABSENT
+        porosity = depth = _ZERO if status is Status.SOUND else _ABSENT
     return Result(
         node=frame.node,
         path=frame.path,
         boot=frame.boot,
         seq=frame.seq,
-        status=estimate.status,
+        status=status,
         model=model,
         commissioned=shot.baseline is not None,
-        reason=estimate.reason,
+        reason=reason,
         peak_v=features.peak_v,
         peak_time_s=features.peak_time_s,
         onset_s=features.onset_s,
@@ -77,7 +177,9 @@ def _result(model: str, shot: Shot, estimate: Estimate) -> Result:
         depth_mm=depth[1],
         depth_mm_high=depth[2],
         temperature_c=frame.temperature_c,
-        supply_v=frame.supply_v,
-        coupling=estimate.coupling,
+        coupling=coupling,
         misfit=estimate.misfit,
+        speed_change_pct=comparison.speed_change_pct,
+        change=comparison.change,
+        supply_v=frame.supply_v,
     )

@@ -20,6 +20,7 @@ from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.estimator import Estimator
 from piezowatch.assessment.manifest import FORMAT, Manifest
 from piezowatch.assessment.network import Network
+from piezowatch.assessment.no_model import NO_MODEL, NoModel
 from piezowatch.assessment.result import Result
 from piezowatch.errors import InputError
 from piezowatch.protocol.codec import decode, encode
@@ -65,13 +66,19 @@ class Bundle:
 
     def __init__(self, manifest: Manifest, model: bytes, known_answers: bytes = b"", digest: str = "draft") -> None:
         self.manifest = manifest
-        self.id = f"{manifest.name}-{digest[:12]}"
         self.needs = manifest.recipe.needs(manifest.gate_s)
-        self.estimator: Estimator = manifest.recipe.estimator(Network(model), manifest.valid_range)
+        self.estimator: Estimator
+        if isinstance(manifest.recipe, NoModel):
+            self.id, self.estimator = NO_MODEL, manifest.recipe
+        else:
+            self.id = f"{manifest.name}-{digest[:12]}"
+            self.estimator = manifest.recipe.estimator(Network(model), manifest.valid_range)
         self._known_answers = known_answers
 
     def self_test(self) -> int:
         """Run the known answers through this machine's code and runtime, and return how many there are."""
+        if self.id == NO_MODEL:
+            return 0
         schema = Annotated[list[KnownAnswer], msgspec.Meta(min_length=1, max_length=200)]
         try:
             answers: list[KnownAnswer] = msgspec.msgpack.decode(self._known_answers, type=schema)

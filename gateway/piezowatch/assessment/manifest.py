@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from piezowatch.assessment.estimator import ValidRange
+from piezowatch.assessment.no_model import NoModel
 from piezowatch.assessment.thresholds import Thresholds, check_within
 from piezowatch.assessment.two_feature import TwoFeatureRecipe
 from piezowatch.assessment.whole_waveform import WaveformRecipe
@@ -13,7 +14,7 @@ from piezowatch.protocol.codec import Name
 
 FORMAT = 1
 
-Recipe = TwoFeatureRecipe | WaveformRecipe
+Recipe = NoModel | TwoFeatureRecipe | WaveformRecipe
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):

@@ -10,12 +10,13 @@ from click.core import ParameterSource
 
 from piezowatch.alarms.replay import replay
 from piezowatch.alarms.rules import Rules, rules_of
-from piezowatch.assessment.assess import assess
+from piezowatch.assessment.assess import Watches, assess
 from piezowatch.assessment.baseline import baselines_of
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.result import Result
 from piezowatch.clock import believed
 from piezowatch.commands._events import echo_events
+from piezowatch.commands._gate import gate_option
 from piezowatch.commands._options import config_option, json_option
 from piezowatch.daemon.assessor import Assessor
 from piezowatch.errors import InputError
@@ -32,13 +33,20 @@ Dated = tuple[Frame, int | None]
 
 @click.command()
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path))
-@click.option("--model", help="A built-in bundle, or a bundle's folder.  [default: deck, or the site's]")
+@click.option("--model", help="A built-in bundle, a bundle's folder, or none.  [default: deck, or the site's]")
 @click.option("--baseline", type=click.Path(path_type=Path), help="Frames of the sound concrete, by node and path.")
+@gate_option
 @config_option
 @json_option
 @click.pass_context
 def command(
-    ctx: click.Context, files: tuple[Path, ...], model: str | None, baseline: Path | None, config: Path, as_json: bool
+    ctx: click.Context,
+    files: tuple[Path, ...],
+    model: str | None,
+    baseline: Path | None,
+    gate: float | None,
+    config: Path,
+    as_json: bool,
 ) -> None:
     """Show the alarms that past frames would raise.
 
@@ -48,16 +56,17 @@ def command(
     if files and ctx.get_parameter_source("config") is not ParameterSource.COMMANDLINE:
         bundle = load_bundle(model or "deck")
         baselines = baselines_of(_frames_of(baseline)) if baseline else {}
-        rules = rules_of(bundle.manifest)
-        _show(_distinct(files), lambda frames, _: assess(bundle, frames, baselines), lambda *_: rules, as_json)
+        rules, watches = rules_of(bundle.manifest), Watches(gate)
+        _show(_distinct(files), lambda frames, _: assess(bundle, frames, baselines, watches), lambda *_: rules, as_json)
         return
-    if baseline:
-        raise InputError("a site has its own baselines: --baseline goes with FILES, and without --config")
+    if baseline or gate is not None:
+        option = "--baseline" if baseline else "--gate"
+        raise InputError(f"a site has its own baselines and gates: {option} goes with FILES, and without --config")
     settings = load_settings(config)
     with database.reading(settings.state_dir) as db:
         models = Models(settings.with_models(lambda _: model)) if model else Models(settings, db)
         dated = _distinct(files) if files else ((kept.frame, kept.time_ns) for kept in results.archive(db))
-        assessor = Assessor(db)
+        assessor = Assessor(db, stored=False)
         _show(dated, lambda frames, times_ns: assessor(models, frames, times_ns), models.rules, as_json)
 
 

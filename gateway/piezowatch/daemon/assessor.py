@@ -3,13 +3,14 @@
 import logging
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 
-from piezowatch.assessment.assess import assess
-from piezowatch.assessment.baseline import Baseline, Baselines
+from piezowatch.assessment.assess import Watches, assess
+from piezowatch.assessment.baseline import Baselines
 from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.result import Result, Status
+from piezowatch.daemon.watches import SiteWatches, StoredBaseline
 from piezowatch.protocol.frame import Frame
 from piezowatch.store import history
 from piezowatch.views.models import Models
@@ -17,31 +18,20 @@ from piezowatch.views.models import Models
 log = logging.getLogger(__name__)
 
 
-class _StoredBaseline(Baseline):
-    """Its frames stay on disk. A model reads them once and keeps a summary, so 10,000 paths take little memory."""
-
-    _load: Callable[[], Baseline]
-
-    def __init__(self, db: sqlite3.Connection, baseline_id: int) -> None:
-        vars(self).update(vars(history.baseline_damage(db, baseline_id)))
-        self._load = partial(history.load_baseline, db, baseline_id)
-
-    @property
-    def frames(self) -> tuple[Frame, ...]:
-        return self._load().frames
-
-
 class Assessor:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    """Unless `stored`, what the paths learn is neither read from the store nor written to it."""
+
+    def __init__(self, db: sqlite3.Connection, stored: bool = False) -> None:
         self._db = db
-        self._baseline = cache(partial(_StoredBaseline, db))
+        self._baseline = cache(partial(StoredBaseline, db))
+        self._watches = SiteWatches(db, stored)
         self.read_baselines()
 
     def read_baselines(self) -> None:
         self._dates = history.baseline_dates(self._db)
 
     def __call__(self, models: Models, frames: Sequence[Frame], times_ns: Sequence[int]) -> list[Result]:
-        groups: dict[tuple[Bundle, int], tuple[list[int], dict[tuple[str, str], Baseline]]]
+        groups: dict[tuple[Bundle, int], tuple[list[int], dict[tuple[str, str], StoredBaseline]]]
         groups = defaultdict(lambda: ([], {}))
         for place, frame in enumerate(frames):
             key = frame.node, frame.path
@@ -51,23 +41,28 @@ class Assessor:
             places, baselines = groups[models.bundle(*key), superseded]
             places.append(place)
             if baseline_id:
-                baselines[key] = self._baseline(baseline_id)
+                baselines[key] = self._baseline(key, baseline_id)
         results: dict[int, Result] = {}
+        self._watches.use(models.settings)
         for (bundle, _), (places, baselines) in groups.items():
-            group = [frames[place] for place in places]
-            results.update(zip(places, _assess_surely(bundle, group, baselines), strict=True))
+            group, times = [frames[place] for place in places], [times_ns[place] for place in places]
+            results.update(zip(places, _assess_surely(bundle, group, baselines, self._watches, times), strict=True))
+            self._watches.keep(baselines.values())
         return [results[place] for place in range(len(frames))]
 
 
-def _assess_surely(bundle: Bundle, frames: list[Frame], baselines: Baselines) -> list[Result]:
+def _assess_surely(
+    bundle: Bundle, frames: list[Frame], baselines: Baselines, watches: Watches, times_ns: list[int]
+) -> list[Result]:
     """A frame that trips a bug must not stop the daemon: the broker would bring it back at every start."""
     try:
-        return assess(bundle, frames, baselines)
+        return assess(bundle, frames, baselines, watches, times_ns)
     except sqlite3.Error:
         raise
     except Exception:
         if len(frames) > 1:
-            return [_assess_surely(bundle, [frame], baselines)[0] for frame in frames]
+            singly = zip(frames, times_ns, strict=True)
+            return [_assess_surely(bundle, [frame], baselines, watches, [time_ns])[0] for frame, time_ns in singly]
         (frame,) = frames
         log.exception("%s failed on %s/%s seq %d", bundle.id, frame.node, frame.path, frame.seq)
     result = Result(

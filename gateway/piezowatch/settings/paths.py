@@ -17,6 +17,7 @@ MAX_PATHS = 10_000
 MAX_GROUPS = 500
 
 Metres = Annotated[float, Meta(ge=-1e8, le=1e8)]
+Gate = Annotated[float, Meta(ge=0, le=1)]
 GroupName = Annotated[str, Meta(min_length=1, max_length=200)]
 _WILDCARD = re.compile(r"([\w.*?-]|\[!?[\w.-]+\]){1,64}", re.ASCII)
 
@@ -38,6 +39,7 @@ class SharedSettings(Section, frozen=True, kw_only=True):
     """What a path may have of its own, or from a group. None leaves a key to the site."""
 
     model: Text | None = None
+    gate_s: Gate | None = None
     alarms: AlarmSettings = AlarmSettings()
 
 

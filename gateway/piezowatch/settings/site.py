@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from piezowatch.protocol.codec import Name
 from piezowatch.settings.connections import Http, InfluxDB, Mqtt
-from piezowatch.settings.paths import MAX_GROUPS, MAX_PATHS, AlarmSettings, Group, Metres, PathSettings
+from piezowatch.settings.paths import MAX_GROUPS, MAX_PATHS, AlarmSettings, Gate, Group, Metres, PathSettings
 from piezowatch.settings.picture import Picture, read_picture
 from piezowatch.settings.section import Seconds, Section, Text
 
@@ -44,6 +44,7 @@ class Settings(Section, frozen=True, kw_only=True, dict=True):
     site: Name
     state_dir: Path = Path("/var/lib/piezowatch")
     model: Text = "deck"
+    gate_s: Gate | None = None
     mqtt: Mqtt = Mqtt()
     influxdb: InfluxDB | None = None
     http: Http = Http()
@@ -80,6 +81,10 @@ class Settings(Section, frozen=True, kw_only=True, dict=True):
     def by_path(self) -> dict[tuple[str, str], PathSettings]:
         """The entries of `paths` as they are written. `of` adds what groups give."""
         return {(entry.node, entry.path): entry for entry in self.paths}
+
+    def gate_of(self, node: str, path: str) -> float | None:
+        own = self.of(node, path).gate_s
+        return self.gate_s if own is None else own
 
     @cached_property
     def of(self) -> Callable[[str, str], PathSettings]:

@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from piezowatch.alarms.machine import PathKey
-from piezowatch.assessment.assess import assess
+from piezowatch.assessment.assess import Watches, assess
 from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.result import Result
 from piezowatch.store import history, results
@@ -29,16 +29,20 @@ class Archive:
         self._db, self._period = db, (since_ns, until_ns)
         self._dates = history.baseline_dates(db)
 
-    def reassess(self, key: PathKey, bundles: Sequence[Bundle], last: int | None = None) -> Iterator[Reassessed]:
+    def reassess(
+        self, key: PathKey, bundles: Sequence[Bundle], last: int | None = None, gate_s: float | None = None
+    ) -> Iterator[Reassessed]:
         """One path's frames in order of time, or only the `last` few, newest first."""
         stored = results.archive_of(self._db, key, *self._period, last)
         dates, load = self._dates.get(key), cache(partial(history.load_baseline, self._db))
+        watched = [(bundle, Watches(gate_s)) for bundle in bundles]
         for baseline_id, run in groupby(
             stored, lambda each: history.baseline_at(dates, each.time_ns) if dates else None
         ):
             baselines = {} if baseline_id is None else {key: load(baseline_id)}
             while batch := list(islice(run, BATCH)):
                 frames = [each.frame for each in batch]
-                verdicts = [assess(bundle, frames, baselines) for bundle in bundles]
+                times_ns = [each.time_ns for each in batch]
+                verdicts = [assess(bundle, frames, baselines, own, times_ns) for bundle, own in watched]
                 for each, *assessed in zip(batch, *verdicts, strict=True):
                     yield Reassessed(each.time_ns, assessed)

@@ -68,6 +68,8 @@ def measure(frame: Frame, needs: SignalNeeds) -> Features:
     shift, crest = vertex(gated, index)
     peak = abs(crest - offset)
     arrived = quality.has_arrival(gated, top, bottom, noise)
+    if not arrived and quality.has_arrival(gated, top, bottom, floor := _noise_floor(gated)):
+        arrived, noise = True, floor
     fault = (
         quality.clipping(gated, top, bottom, frame.adc_bits)
         or quality.shortfall(frame, needs)
@@ -89,7 +91,7 @@ def _rest(frame: Frame, samples: NDArray[np.float64], start: int, span: float) -
         offset, noise = _mean_and_spread(before)
         return offset, max(noise, step)
     gated = samples[start:]
-    rough = np.correlate(gated[-256:], _ROUGHNESS)
+    rough = np.correlate(gated[-min(256, max(gated.size // 3, LEAD_SAMPLES)) :], _ROUGHNESS)
     noise = max(math.sqrt(rough.dot(rough) / rough.size), step)
     if before.size >= LEAD_SAMPLES:
         return _mean(before), noise
@@ -98,6 +100,12 @@ def _rest(frame: Frame, samples: NDArray[np.float64], start: int, span: float) -
     mean = _mean(gated)
     at_rest = spread < 2 * noise + 0.001 * span and (start == 0 or abs(lead - mean) < 0.025 * span)
     return lead if at_rest else mean, noise
+
+
+def _noise_floor(gated: NDArray[np.float64]) -> float:
+    """By the spectrum's median, for a wave with so few samples a cycle that it passes for noise."""
+    power = np.abs(np.fft.rfft(gated - _mean(gated))) ** 2
+    return math.sqrt(np.median(power) / math.log(2) / gated.size)
 
 
 def _mean(values: NDArray[np.float64]) -> float:

@@ -1,0 +1,27 @@
+"""The recipe of the bundle `none`, which has no network: its paths are only watched for change."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from piezowatch.assessment.baseline import Baseline
+from piezowatch.assessment.estimator import Estimate, Shot
+from piezowatch.assessment.result import Status
+from piezowatch.waveform.quality import SignalNeeds
+
+NO_MODEL = "none"
+NO_BASELINE = "no baseline: with no model, a path is watched only once it has been commissioned"
+
+
+class NoModel(msgspec.Struct, tag=NO_MODEL, frozen=True, forbid_unknown_fields=True):
+    """Its own estimator, which suits no baseline and so is asked only about paths that have none."""
+
+    def needs(self, gate_s: float) -> SignalNeeds:
+        return SignalNeeds(gate_s=gate_s)
+
+    def __call__(self, shots: Sequence[Shot]) -> list[Estimate]:
+        return [Estimate(Status.BAD_SIGNAL, NO_BASELINE)] * len(shots)
+
+    def unsuited(self, baseline: Baseline) -> str:
+        """Empty: that no model speaks is what the user asked for, and needs no reason."""
+        return ""

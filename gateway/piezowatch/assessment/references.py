@@ -1,0 +1,221 @@
+"""What a path sounds like when nothing is wrong with it, at each temperature that it has met.
+
+References begin as the baseline's frames. They are extended only into temperatures that have none, and none is ever
+replaced, so slow decay cannot creep into them. All lie on one time axis, so that they can be averaged.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean, median
+
+import msgspec
+import numpy as np
+
+from piezowatch.protocol.frame import Drive, Frame
+from piezowatch.waveform import stretch
+from piezowatch.waveform.features import Features, measure
+from piezowatch.waveform.quality import SignalNeeds
+from piezowatch.waveform.span import Floats, Span, covers, find_gate, find_span, grid
+from piezowatch.waveform.stretch import Fit
+
+STEP_K = 2.0
+"""There is one reference to each such step of temperature."""
+PLAUSIBLE_C = (-60.0, 150.0)
+BLEND_K = 3.0  # neighbours are averaged over this, which thins out the weather of the days that they were taken on
+MOST_WITHOUT_THERMOMETER = 64
+WANDERING = 0.02  # the delay, in cycles, of a trigger that is not to be trusted
+UNLIKE = 0.6  # the residual of a baseline's frame that is like none of the others
+
+# The change of speed for a kelvin, until the path has shown its own: concrete's, and how far materials differ from it.
+USUAL_PER_K, DOUBT_PER_K = -4.5e-4, 2e-4
+MOISTURE = 5e-3  # the standard deviation of speed from day to day
+
+
+class UnusableError(ValueError):
+    """Why a baseline's frames give no references."""
+
+
+class Reference(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """`stretch` is the log of its wave speed on the references' time axis. `trace` is little-endian half floats."""
+
+    temperature_c: float | None
+    stretch: float
+    level_v: float
+    trace: bytes
+
+
+class References(msgspec.Struct, frozen=True):
+    """`scatter` is how far the baseline's frames lie from each other, and `noise` the share of them that is noise.
+
+    `stretch` and `temperature_c` are the baseline's means. `phase` is how many radians the waves have travelled.
+    """
+
+    span: Span
+    each: tuple[Reference, ...]
+    frames: int
+    scatter: float
+    noise: float
+    phase: float
+    stretch: float
+    temperature_c: float | None
+    drive: Drive | None
+    drive_v: float | None
+    per_k: float = USUAL_PER_K
+
+    def traces(self) -> Floats:
+        packed = np.frombuffer(b"".join(each.trace for each in self.each), "<f2")
+        return packed.reshape(len(self.each), -1).astype(np.float32)
+
+    def temperatures(self) -> list[float]:
+        return [each.temperature_c for each in self.each if each.temperature_c is not None]
+
+    def weights(self, temperature_c: float) -> list[float]:
+        """The share of each reference in what is expected at a temperature."""
+        squares = [((known - temperature_c) / BLEND_K) ** 2 for known in self.temperatures()]
+        least = min(squares)
+        weights = [math.exp(least - square) for square in squares]
+        total = sum(weights)
+        return [weight / total for weight in weights]
+
+    def extended(self, frame: Frame, fit: Fit) -> "References":
+        return _with(self, (*self.each, _reference([(frame, fit)], self.drive_v)))
+
+    def covered(self) -> list[tuple[float, float]]:
+        """The ranges of temperature that have references, in °C."""
+        ranges: list[tuple[float, float]] = []
+        for middle in sorted(STEP_K * step_of(known) for known in self.temperatures()):
+            joins = ranges and middle - ranges[-1][1] <= 2 * STEP_K
+            ranges.append((ranges.pop()[0] if joins else middle - STEP_K / 2, middle + STEP_K / 2))
+        return ranges
+
+
+def step_of(temperature_c: float) -> int:
+    return round(temperature_c / STEP_K)
+
+
+def temperature_of(frame: Frame) -> float | None:
+    """None for a faulty thermometer's reading too."""
+    known = frame.temperature_c
+    return known if known is not None and PLAUSIBLE_C[0] <= known <= PLAUSIBLE_C[1] else None
+
+
+def level_v(frame: Frame, fit: Fit, drive_v: float | None) -> float:
+    """At the baseline's drive: a harvester's may sag, and where both state theirs that is no change in the path."""
+    then_v, now_v = abs(drive_v or 0), abs(frame.drive_v or 0)
+    return abs(fit.level * frame.volts_per_count) * (then_v / now_v if min(then_v, now_v) > 1e-6 else 1)
+
+
+def noise_share(frame: Frame, features: Features, fit: Fit, span: Span) -> float:
+    """How much of a trace is the frame's noise, if that is white."""
+    in_band = 2 * (span.high_hz - span.low_hz / 2) / frame.sample_rate_hz
+    return abs(features.noise_v / frame.volts_per_count / fit.level) * math.sqrt(in_band * fit.trace.size)
+
+
+def references_of(frames: Sequence[Frame], gate_s: float | None = None) -> References:
+    """From a baseline. Frames with a bad signal, or unlike all others, are left out while they are the fewer."""
+    if not frames:
+        raise UnusableError("it has no frames")
+    if gate_s is None:
+        gate_s = median(map(find_gate, frames[:: math.ceil(len(frames) / 3)]))
+    measured = {frame: measure(frame, SignalNeeds(gate_s=gate_s)) for frame in frames}
+    good = [frame for frame in frames if not measured[frame].fault]
+    if 2 * len(good) < len(frames):
+        raise UnusableError(next(features.fault for features in measured.values() if features.fault))
+    with_thermometer = [frame for frame in good if temperature_of(frame) is not None]
+    thermometer = 2 * len(with_thermometer) > len(good)
+    if thermometer:
+        good = sorted(with_thermometer, key=lambda frame: frame.temperature_c or 0.0)
+    for anchor in dict.fromkeys([good[len(good) // 2], good[0]]):  # the first choice may be the odd one out
+        if (span := find_span(anchor, gate_s)) is None or not covers(anchor, span):
+            cause = "no wave stands out from the noise"
+            continue
+        fits = _aligned(anchor, [frame for frame in good if covers(frame, span)], span)
+        if 2 * len(fits) > len(good):
+            late = sum(abs(fit.delay_s) > WANDERING * span.cycle_s and fit.residual < 0.2 for fit in fits.values())
+            span = msgspec.structs.replace(span, steady=3 * late < len(fits))
+            noise = noise_share(anchor, measured[anchor], fits[anchor], span)
+            return _summary(fits, span, anchor, noise, thermometer)
+        cause = "its frames are unlike each other"
+    raise UnusableError(cause)
+
+
+def _aligned(anchor: Frame, frames: Sequence[Frame], span: Span) -> dict[Frame, Fit]:
+    """On the anchor's time axis. A frame from far other weather gets there by way of one that is more like it."""
+    fits = {anchor: stretch.trace_of(anchor, span)}
+    others = [frame for frame in frames if frame is not anchor]
+    templates = stretch.templates_of(fits[anchor].trace[None], span) * len(others)
+    direct = zip(others, stretch.fit(others, span, templates, [0.0] * len(others)), strict=True)
+    for frame, fit in sorted(direct, key=lambda pair: pair[1].residual):
+        if fit.residual > stretch.DOUBTFUL and len(fits) > 1:
+            near = max(list(fits.values())[-200:], key=lambda known: float(known.trace @ fit.trace))
+            (fit,) = stretch.fit([frame], span, stretch.templates_of(near.trace[None], span), [near.stretch])
+        if fit.residual < UNLIKE:
+            fits[frame] = fit
+    return fits
+
+
+def _summary(fits: dict[Frame, Fit], span: Span, anchor: Frame, noise: float, thermometer: bool) -> References:
+    pairs = list(fits.items())
+    traces = np.array([fit.trace for fit in fits.values()])
+    kept, gaps = _spread_out(traces)
+    groups: dict[int, list[tuple[Frame, Fit]]] = defaultdict(list)
+    for place in range(len(pairs)) if thermometer else kept:
+        groups[step_of(pairs[place][0].temperature_c or 0.0) if thermometer else place].append(pairs[place])
+    each = [_reference(group, anchor.drive_v) for group in groups.values()]
+    times, _ = grid(span)
+    power = np.abs(np.fft.rfft(traces[0])) ** 2
+    hz = float(np.average(np.fft.rfftfreq(times.size, times[1] - times[0]), weights=power))
+    references = References(
+        span=span,
+        each=(),
+        frames=len(pairs),
+        scatter=float(np.quantile(gaps, 0.9)) if len(pairs) > 1 else 0.0,
+        noise=noise,
+        phase=2 * math.pi * hz * float(np.linalg.norm(times * traces[0])),
+        stretch=fmean(fit.stretch for fit in fits.values()),
+        temperature_c=fmean(frame.temperature_c or 0.0 for frame in fits) if thermometer else None,
+        drive=anchor.drive,
+        drive_v=anchor.drive_v,
+    )
+    if not thermometer:
+        each = [msgspec.structs.replace(reference, temperature_c=None) for reference in each]
+    return _with(references, tuple(each))
+
+
+def _spread_out(traces: Floats) -> tuple[list[int], Floats]:
+    """A limited choice of traces, each the least like those before; and how far each trace is from a chosen one."""
+    kept, likeness = [0], np.full(len(traces), -1, np.float32)
+    while True:
+        alike = traces @ traces[kept[-1]]
+        alike[kept[-1]] = -1
+        np.maximum(likeness, alike, out=likeness)
+        if len(kept) == min(len(traces), MOST_WITHOUT_THERMOMETER):
+            return kept, np.sqrt(np.maximum(1 - likeness**2, 0))
+        waiting = likeness.copy()
+        waiting[kept] = 2
+        kept.append(int(waiting.argmin()))
+
+
+def _reference(group: Sequence[tuple[Frame, Fit]], drive_v: float | None) -> Reference:
+    trace = np.sum([fit.trace for _, fit in group], axis=0)
+    return Reference(
+        fmean(frame.temperature_c or 0.0 for frame, _ in group),
+        fmean(fit.stretch for _, fit in group),
+        fmean(level_v(frame, fit, drive_v) for frame, fit in group),
+        (trace / np.linalg.norm(trace)).astype("<f2").tobytes(),
+    )
+
+
+def _with(references: References, each: tuple[Reference, ...]) -> References:
+    """The path's own change of speed for a kelvin counts for more as its references spread and line up."""
+    per_k = USUAL_PER_K
+    if references.temperature_c is not None and len(each) > 1:
+        points = np.array([(reference.temperature_c, reference.stretch) for reference in each])
+        points -= points.mean(axis=0)
+        (spread, shared), (_, varied) = (points.T @ points).tolist()
+        free = len(each) - 2
+        variance = (max(varied - shared**2 / (spread + 1e-9), 0) + MOISTURE**2 / 3**free) / max(free, 1)
+        trust = variance / DOUBT_PER_K**2
+        per_k = (shared + trust * USUAL_PER_K) / (spread + trust)
+    return msgspec.structs.replace(references, each=each, per_k=per_k)

@@ -1,0 +1,256 @@
+"""Watching paths against their own past: what each frame shows beside the references, and what it teaches them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from piezowatch.assessment import limits
+from piezowatch.assessment.limits import Day, History
+from piezowatch.assessment.references import (
+    DOUBT_PER_K,
+    STEP_K,
+    USUAL_PER_K,
+    References,
+    level_v,
+    noise_share,
+    step_of,
+    temperature_of,
+)
+from piezowatch.clock import DAY_NS
+from piezowatch.protocol.frame import Frame
+from piezowatch.waveform import stretch
+from piezowatch.waveform.features import Features
+from piezowatch.waveform.span import Floats, Span, covers
+from piezowatch.waveform.speed import MOST_RESIDUAL
+from piezowatch.waveform.stretch import Fit, Template
+
+NEAR_K = 6.0  # references grow by steps of no more than this
+SMALL_STEP = 0.15  # and only by frames that differ from them by no more than this
+MOST_UNKNOWN_K = 25.0
+MOST_GAIN = 3.0
+CLEAR_SPEED = 0.5  # above this residual, the stretch is no measure of the concrete's speed
+
+
+class Learned(msgspec.Struct):
+    """All that a path's watch has to keep. `gate_s` is the user's, if it gave one."""
+
+    gate_s: float | None
+    references: References
+    history: History = msgspec.field(default_factory=History)
+
+
+class Look(msgspec.Struct, gc=False):
+    """A frame with a good signal. `excused` is the share by which damage that a model reads slows the waves."""
+
+    watch: "Watch"
+    frame: Frame
+    features: Features
+    time_ns: int | None
+    excused: float = 0.0
+
+
+class Comparison(msgspec.Struct, frozen=True, gc=False):
+    """Each reason is set when it holds: a `fault` of the signal, a `change` past 1, and wave speed that has fallen."""
+
+    speed_change_pct: float | None = None
+    change: float | None = None
+    gain: float | None = None
+    fault: str | None = None
+    changed: str | None = None
+    softened: str | None = None
+
+
+class _Expected(NamedTuple):
+    template: Template
+    stretch: float
+    level_v: float
+    temperature_c: float
+
+
+class Watch:
+    """One baseline's. `unsaved` says that it has learned something, and is for whoever keeps it to reset."""
+
+    __slots__ = ("_expected", "_steps", "_traces", "_wide", "learned", "unsaved")
+
+    def __init__(self, learned: Learned, unsaved: bool = False) -> None:
+        self.learned, self.unsaved = learned, unsaved
+        self._use(learned.references)
+
+    def _use(self, references: References) -> None:
+        self.learned.references = references
+        self._steps = frozenset(map(step_of, references.temperatures()))
+        self._wide = limits.wide_limit(references, False), limits.wide_limit(references, True)
+        self._expected: dict[float, _Expected] = {}
+        self._traces: Floats | None = None
+
+    @property
+    def size(self) -> int:
+        """Roughly the most bytes that it takes in memory."""
+        references = self.learned.references
+        trace = len(references.each[0].trace)
+        return 4000 + (len(references.each) + 2) * (700 + 11 * trace)
+
+    @property
+    def traces(self) -> Floats:
+        if self._traces is None:
+            self._traces = self.learned.references.traces()
+        return self._traces
+
+    def _key(self, frame: Frame) -> float:
+        """What a frame is first fitted to: a whole number is a step of temperature, and n + 0.5 is reference n."""
+        temperature_c = temperature_of(frame)
+        return step_of(temperature_c) if self._steps and temperature_c is not None else 0.5
+
+    def _blend(self, key: float) -> tuple[Floats, float, float, float]:
+        """The trace, stretch, level and temperature that a key stands for."""
+        references = self.learned.references
+        if key % 1:
+            one = references.each[int(key)]
+            return self.traces[int(key)], one.stretch, one.level_v, one.temperature_c or 0.0
+        weights = references.weights(key * STEP_K)
+        stretched = level = temperature_c = 0.0
+        for weight, each in zip(weights, references.each, strict=True):
+            stretched += weight * each.stretch
+            level += weight * each.level_v
+            temperature_c += weight * (each.temperature_c or 0.0)
+        stretched += references.per_k * (key * STEP_K - temperature_c)
+        return np.array(weights, np.float32) @ self.traces, stretched, level, temperature_c
+
+    def _likelier(self, key: float, fit: Fit) -> float | None:
+        """A reference that is more like the frame, where there is no thermometer or it is not to be believed."""
+        if len(self.learned.references.each) == 1 or (not key % 1 and fit.residual < limits.NARROWEST):
+            return None
+        likeness = self.traces @ fit.trace
+        best = int(likeness.argmax())
+        clearly = 1.0 if key % 1 else 0.2
+        return best + 0.5 if best + 0.5 != key and 1 - likeness.item(best) ** 2 < clearly * fit.residual**2 else None
+
+    def _judge(self, look: Look, expected: _Expected, fit: Fit) -> Comparison:
+        references, history, frame = self.learned.references, self.learned.history, look.frame
+        temperature_c = temperature_of(frame) if self._steps else None
+        speed, residual = fit.stretch - references.stretch, fit.residual
+        if temperature_c is not None:
+            speed -= references.per_k * (temperature_c - (references.temperature_c or 0.0))
+            unknown_k, freezing = abs(temperature_c - expected.temperature_c), temperature_c < limits.FREEZING_C
+            slack = DOUBT_PER_K * unknown_k
+        else:  # the speed is the only sign of the temperature
+            known = [each.stretch for each in references.each]
+            most_k = NEAR_K if limits.holds_weather(references) else MOST_UNKNOWN_K
+            unknown_k = min(min(abs(fit.stretch - each) for each in known) / -USUAL_PER_K, most_k)
+            freezing, slack = fit.stretch > max(known) - USUAL_PER_K * NEAR_K, limits.WITHOUT_THERMOMETER
+        allowed, wide = limits.allowance(references, unknown_k), self._wide[freezing]
+        sudden = residual / min(math.hypot(wide, allowed), limits.MOST_LIMIT)
+        narrow = residual / min(math.hypot(history.narrowed(wide, freezing), allowed), limits.MOST_LIMIT)
+        gain = level_v(frame, fit, references.drive_v) / expected.level_v
+        if (sudden > 0.5 or not 1 / MOST_GAIN < gain < MOST_GAIN) and (fault := _fault(look, fit, sudden, gain)):
+            return Comparison(gain=round(gain, 3), fault=fault)
+
+        time_ns = look.time_ns or (history.recent[-1].time_ns if history.recent else 0) + DAY_NS
+        shape = max(sudden, min(narrow, history.lasting_change(time_ns)))
+        lasting = min(history.lasting_fall(), -2 * speed)
+        fall = max(-speed / (limits.SUDDEN_FALL + slack), lasting / (limits.LASTING_FALL + slack))
+        change = max(shape, fall, speed / (limits.SUDDEN_RISE + slack)) if residual < CLEAR_SPEED else shape
+
+        settled = change < 1 and narrow < 1 and not (history.recent and history.recent[-1].change > 1)
+        if history.is_new_day(time_ns):
+            history.add(Day(time_ns, narrow, speed))
+            if change < 1 and (temperature_c is None or unknown_k <= NEAR_K):
+                history.add_scatter(residual, freezing)
+            self.unsaved = True
+        if settled and temperature_c is not None and step_of(temperature_c) not in self._steps:
+            near = min(abs(temperature_c - each) for each in references.temperatures()) <= NEAR_K
+            if near and residual < math.hypot(SMALL_STEP, references.noise) and fall < 0.8:
+                self._use(references.extended(frame, fit))
+                self.unsaved = True
+
+        percent = round(100 * math.expm1(speed), 4) if residual < MOST_RESIDUAL else None
+        if change <= 1:
+            return Comparison(percent, round(change, 3), round(gain, 3))
+        slower = f"waves are {abs(percent or 0):.1f} % {'slower' if speed < 0 else 'faster'} than weather explains"
+        past = max(-speed - limits.SUDDEN_FALL, lasting - limits.LASTING_FALL) - slack > look.excused
+        return Comparison(
+            percent,
+            round(change, 3),
+            round(gain, 3),
+            changed="the waveform differs from the baseline by more than weather explains" if shape > 1 else slower,
+            softened=f"{slower}: the concrete may be softening throughout" if past and residual < CLEAR_SPEED else None,
+        )
+
+
+def _fault(look: Look, fit: Fit, change: float, gain: float) -> str | None:
+    """What is wrong with the sensor, where that accounts for the difference."""
+    references = look.watch.learned.references
+    noise = noise_share(look.frame, look.features, fit, references.span)
+    if change > 1 and noise > 2 * references.noise and noise**2 > 0.5 * fit.residual**2:
+        return "too noisy: the signal is too weak beside the noise to compare with the baseline"
+    if gain < 1 / MOST_GAIN**3 or (change <= 1 and not 1 / MOST_GAIN < gain < MOST_GAIN):
+        return f"changed gain: the signal is {gain:.2g} times as strong as at commissioning"
+    return None
+
+
+def compare(looks: Sequence[Look]) -> list[Comparison]:
+    """As if one by one, in order. They are fitted all at once, and a path's later frames again if it learns."""
+    found: dict[int, Comparison] = {}
+    waiting = []
+    for place, look in enumerate(looks):
+        if fault := _mismatch(look.frame, look.watch.learned.references):
+            found[place] = Comparison(fault=fault)
+        else:
+            waiting.append((place, look))
+    while waiting:
+        again, taught = [], set()
+        for (place, look), (expected, fit) in zip(waiting, _best_fits([look for _, look in waiting]), strict=True):
+            watch = look.watch
+            if watch in taught:
+                again.append((place, look))
+                continue
+            references = watch.learned.references
+            found[place] = watch._judge(look, expected, fit)
+            if watch.learned.references is not references:
+                taught.add(watch)
+        waiting = again
+    return [found[place] for place in range(len(looks))]
+
+
+def _mismatch(frame: Frame, references: References) -> str | None:
+    if frame.drive != references.drive and frame.drive and references.drive:
+        return "the pulse is not the baseline's: set it back, or commission the path again"
+    if not covers(frame, references.span):
+        return "the record is shorter than the baseline's, or sampled more slowly"
+    return None
+
+
+def _best_fits(looks: Sequence[Look]) -> list[tuple[_Expected, Fit]]:
+    keys = [look.watch._key(look.frame) for look in looks]
+    fits = _fits(looks, keys)
+    others = {
+        place: other
+        for place, (look, key, (_, fit)) in enumerate(zip(looks, keys, fits, strict=True))
+        if (other := look.watch._likelier(key, fit)) is not None
+    }
+    for place, second in zip(others, _fits([looks[place] for place in others], list(others.values())), strict=True):
+        if second[1].residual < fits[place][1].residual:
+            fits[place] = second
+    return fits
+
+
+def _fits(looks: Sequence[Look], keys: Sequence[float]) -> list[tuple[_Expected, Fit]]:
+    alike: dict[Span, list[int]] = defaultdict(list)
+    for place, look in enumerate(looks):
+        alike[look.watch.learned.references.span].append(place)
+    found: dict[int, tuple[_Expected, Fit]] = {}
+    for span, places in alike.items():
+        wanted = [(looks[place].watch, keys[place]) for place in places]
+        if new := {(watch, key): watch._blend(key) for watch, key in wanted if key not in watch._expected}:
+            templates = stretch.templates_of(np.array([blend[0] for blend in new.values()]), span)
+            for ((watch, key), blend), template in zip(new.items(), templates, strict=True):
+                watch._expected[key] = _Expected(template, *blend[1:])
+        expected = [watch._expected[key] for watch, key in wanted]
+        frames = [looks[place].frame for place in places]
+        fits = stretch.fit(frames, span, [each.template for each in expected], [each.stretch for each in expected])
+        found.update(zip(places, zip(expected, fits, strict=True), strict=True))
+    return [found[place] for place in range(len(looks))]

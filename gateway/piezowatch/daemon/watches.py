@@ -1,0 +1,77 @@
+"""The watches of a site's baselines. They are kept in the store, and in memory as far as there is room."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from sqlite3 import Connection
+
+from piezowatch.assessment.assess import Watches, new_watch
+from piezowatch.assessment.baseline import Baseline
+from piezowatch.assessment.watch import Watch
+from piezowatch.protocol.frame import Frame
+from piezowatch.settings import Settings
+from piezowatch.store import history, learned
+
+MOST_BYTES = 128 << 20
+
+
+class StoredBaseline(Baseline):
+    """Its frames stay on disk. A model reads them once and keeps a summary, so 10,000 paths take little memory."""
+
+    id: int
+    key: tuple[str, str]
+    _load: Callable[[], Baseline]
+
+    def __init__(self, db: Connection, key: tuple[str, str], baseline_id: int) -> None:
+        vars(self).update(vars(history.baseline_damage(db, baseline_id)), id=baseline_id, key=key)
+        self._load = partial(history.load_baseline, db, baseline_id)
+
+    @property
+    def frames(self) -> tuple[Frame, ...]:
+        return self._load().frames
+
+
+class SiteWatches(Watches):
+    """Unless `stored`, they begin from the bare baselines and leave the store alone, as a replay must."""
+
+    def __init__(self, db: Connection, stored: bool) -> None:
+        super().__init__()
+        self._db, self._stored = db, stored
+        self._settings: Settings | None = None
+        self._sizes: dict[Baseline, int] = {}
+        self._bytes = 0
+
+    def use(self, settings: Settings) -> None:
+        if settings is not self._settings:
+            self._settings = settings
+            self._known.clear()
+            self._sizes.clear()
+            self._bytes = 0
+
+    def _made(self, baseline: Baseline) -> Watch | str:
+        assert isinstance(baseline, StoredBaseline) and self._settings
+        gate_s = self._settings.gate_of(*baseline.key)
+        before = learned.kept(self._db, baseline.id) if self._stored else None
+        watch = Watch(before) if before and before.gate_s == gate_s else new_watch(baseline, gate_s)
+        self._count(baseline, watch)
+        return watch
+
+    def keep(self, used: Iterable[StoredBaseline]) -> None:
+        """Inside the frames' transaction. If that fails, a watch is ahead of the store until it next learns."""
+        if not self._stored:
+            return
+        for baseline in used:
+            watch = self._known.get(baseline)
+            if isinstance(watch, Watch) and watch.unsaved:
+                learned.keep(self._db, baseline.id, watch.learned)
+                watch.unsaved = False
+                self._count(baseline, watch)
+        # Paths take turns, so the newest to be loaded is the last to be needed again.
+        while self._bytes > MOST_BYTES:
+            newest, size = self._sizes.popitem()
+            self._bytes -= size
+            del self._known[newest]
+
+    def _count(self, baseline: Baseline, watch: Watch | str) -> None:
+        size = watch.size if isinstance(watch, Watch) else 0
+        self._bytes += size - self._sizes.get(baseline, 0)
+        self._sizes[baseline] = size

@@ -1,0 +1,202 @@
+"""The times and frequencies in which a path's signal lies, found from its own recordings."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from piezowatch.protocol.frame import Frame
+from piezowatch.waveform.features import LEAD_SAMPLES, gate_index
+
+Floats = NDArray[np.float32]
+
+POINTS_A_CYCLE = 2.6
+FINE_POINTS_A_CYCLE = 10  # a straight line between such points is true to about 1 %
+SKIRT = 1.25  # the filter falls to nothing over this ratio above the band
+SPARE_RECORD = 0.04  # is left for waves that come later than they did
+STEPS_AN_OCTAVE = 2
+
+
+class Span(msgspec.Struct, frozen=True):
+    """Times count from the drive's start. Waves set out at `origin_s`, the middle of the pulse if that is known.
+
+    `steady` is false where the trigger is known to wander.
+    """
+
+    start_s: float
+    end_s: float
+    low_hz: float
+    high_hz: float
+    origin_s: float = 0.0
+    steady: bool = True
+
+    @property
+    def points(self) -> int:
+        return max(16, math.ceil(POINTS_A_CYCLE * self.high_hz * (self.end_s - self.start_s)))
+
+    @property
+    def cycle_s(self) -> float:
+        return 1 / math.sqrt(self.low_hz * self.high_hz)
+
+
+@lru_cache(maxsize=256)
+def grid(span: Span) -> tuple[NDArray[np.float64], Floats]:
+    """A trace's times since the origin, and its weights, which fade in and out."""
+    times = np.linspace(span.start_s, span.end_s, span.points)
+    length = span.end_s - span.start_s
+    rise = (times - span.start_s) / min(span.cycle_s, length / 8)
+    return times - span.origin_s, _ramp(np.minimum(rise, (span.end_s - times) / (length / 8)))
+
+
+class Filtered:
+    """Frames of one rate, pretrigger and length, cut to a span's band and sampled finely enough to be read anywhere."""
+
+    def __init__(self, frames: Sequence[Frame], span: Span) -> None:
+        frame = frames[0]
+        first = gate_index(frame, span.start_s)
+        reach = frame.pretrigger_samples + frame.sample_rate_hz * span.end_s * 1.15
+        rows = np.array([each.samples[first : math.ceil(reach)] for each in frames], np.float32)
+        taper, size, gains, fine = _filter(span, frame.sample_rate_hz, rows.shape[1])
+        rows -= rows[:, -1:]
+        rows *= taper
+        spectra = np.fft.rfft(rows, size)[:, : gains.size]
+        spectra *= gains
+        self._values = np.fft.irfft(spectra, fine).ravel()
+        self._rate_hz = frame.sample_rate_hz * fine / size
+        self._zero = (span.origin_s - (first - frame.pretrigger_samples) / frame.sample_rate_hz) * self._rate_hz
+        self._fine, self._last = fine, rows.shape[1] * fine / size - 2
+
+    def at(self, rows: NDArray[np.intp], times_s: NDArray[np.float64]) -> Floats:
+        """Each of `rows`, in counts, at its own row of times since the origin."""
+        places = np.minimum(np.maximum(times_s * self._rate_hz + self._zero, 0), self._last)
+        whole = places.astype(np.intp)
+        part = (places - whole).astype(np.float32)
+        whole += rows[:, None] * self._fine
+        left = self._values.take(whole)
+        return np.asarray(left + part * (self._values[1:].take(whole) - left))
+
+
+@lru_cache(maxsize=256)
+def _filter(span: Span, rate_hz: float, count: int) -> tuple[Floats, int, Floats, int]:
+    """A taper, the transform's size, the gain of each frequency, and the size of the finer transform back."""
+    edge = min(span.cycle_s * rate_hz / 2, count / 8)
+    taper = _ramp(np.minimum(np.arange(count), np.arange(count)[::-1]) / edge)
+    size = fast_size(count + 2 * edge)
+    fine = fast_size(FINE_POINTS_A_CYCLE * span.high_hz * size / rate_hz)
+    hz = np.fft.rfftfreq(size, 1 / rate_hz)
+    hz = hz[hz < SKIRT * span.high_hz]
+    gains = _ramp(np.minimum(2 * hz / span.low_hz - 1, (SKIRT - hz / span.high_hz) / (SKIRT - 1)))
+    return taper, size, gains * np.float32(fine / size), fine
+
+
+def fast_size(least: float) -> int:
+    """The next length that the Fourier transform is quick for."""
+    return min(factor << max(1, math.ceil(math.log2(least / factor))) for factor in (1, 3, 5))
+
+
+def _ramp(shares: NDArray[np.floating]) -> Floats:
+    return np.asarray(np.sin(np.pi / 2 * np.clip(shares, 0, 1)) ** 2, np.float32)
+
+
+def find_gate(frame: Frame) -> float:
+    """When the drive's crosstalk is over: by the declared pulse, or else by what the record shows. 0 without any."""
+    if frame.drive and frame.drive.duration_s < _record_end_s(frame) / 2:
+        # The receiver rings on a little after a pulse that stops short.
+        return frame.drive.duration_s + (frame.drive.shape != "hann") * 0.4 / frame.drive.frequency_hz
+    first = gate_index(frame, 0.0)
+    if frame.samples.size - first < 4 * LEAD_SAMPLES or not (band := _band(frame, first)):
+        return 0.0
+    cycle = frame.sample_rate_hz / band[1]
+    envelope, noise = _envelope(frame, first, band[0], band[2])
+    lead = max(0.0, 1.5 * cycle - (first - frame.pretrigger_samples))
+    # No wave arrives at once, so whatever sounds within the first cycles is crosstalk. It lasts until a lull.
+    if not lead or envelope[: math.ceil(lead)].max() < max(0.15 * envelope.max(), 5 * noise):
+        return 0.0
+    early = envelope[: envelope.size // 3]
+    loudest = np.maximum.accumulate(early)
+    lulls = (early < 0.3 * loudest) & (loudest >= early[: math.ceil(lead)].max())
+    lulls[:-1] &= np.diff(early) > -0.1 * loudest[:-1] / cycle
+    lull = int(lulls.argmax())
+    if not lulls[lull] or envelope[lull:].max() < max(8 * noise, 0.01 * envelope.max()):
+        return 0.0
+    return (first + lull - frame.pretrigger_samples) / frame.sample_rate_hz
+
+
+def find_span(frame: Frame, gate_s: float) -> Span | None:
+    """None if nothing stands above the noise. The edges are rounded, so that alike paths are worked on together."""
+    first = gate_index(frame, gate_s)
+    if frame.samples.size - first < LEAD_SAMPLES or not (band := _band(frame, first)):
+        return None
+    low_hz, _, high_hz = band
+    envelope, noise = _envelope(frame, first, low_hz, high_hz)
+    start_s = max(gate_s, -frame.pretrigger_samples / frame.sample_rate_hz)
+    energy = np.cumsum(np.maximum(envelope**2 - (2.5 * noise) ** 2, 0))
+    fades = np.searchsorted(energy, 0.995 * energy[-1]) if energy[-1] else energy.size
+    fades_s = start_s + 1.15 * fades / frame.sample_rate_hz + 1 / low_hz
+    last_s = _record_end_s(frame) - SPARE_RECORD * (_record_end_s(frame) - start_s)
+    return Span(
+        start_s,
+        min(_rounded(fades_s, math.ceil), last_s),
+        _rounded(low_hz, math.floor),
+        min(_rounded(high_hz, math.ceil), 0.45 * frame.sample_rate_hz),
+        min(frame.drive.duration_s, gate_s) / 2 if frame.drive else 0.0,
+    )
+
+
+def covers(frame: Frame, span: Span, share: float = 0.95) -> bool:
+    """Whether the record holds that share of the span's time, and is sampled fast enough for its band."""
+    first = gate_index(frame, span.start_s)
+    held = min(frame.samples.size, frame.pretrigger_samples + span.end_s * frame.sample_rate_hz) - first
+    wanted = share * (span.end_s - span.start_s) * frame.sample_rate_hz
+    return held >= max(wanted - 1, LEAD_SAMPLES / 2) and frame.sample_rate_hz > 2 * share * span.high_hz
+
+
+def _record_end_s(frame: Frame) -> float:
+    return (frame.samples.size - frame.pretrigger_samples) / frame.sample_rate_hz
+
+
+def _rounded(value: float, how: Callable[[float], int]) -> float:
+    return float(2 ** (how(STEPS_AN_OCTAVE * math.log2(value)) / STEPS_AN_OCTAVE))
+
+
+def _spectrum(frame: Frame, first: int) -> tuple[NDArray[np.floating], NDArray[np.complex128]]:
+    """Of the record from its sample `first`, less its drift, and padded to twice its length."""
+    values = frame.samples[first:].astype(np.float64)
+    places = np.linspace(-1, 1, values.size)
+    values -= values.mean() + places * (values @ places) / (places @ places)
+    values *= _ramp((1 - places) * 10)
+    size = fast_size(2 * values.size)
+    return np.fft.rfftfreq(size, 1 / frame.sample_rate_hz), np.fft.rfft(values, size)
+
+
+def _band(frame: Frame, first: int) -> tuple[float, float, float] | None:
+    """The lowest, the strongest and the highest frequency of the signal.
+
+    The strongest is the one that says most of time, so that hum and drift lose to a weaker wave above them.
+    """
+    hz, spectrum = _spectrum(frame, first)
+    power = np.abs(spectrum) ** 2
+    power = np.maximum(power - 8 * np.median(power), 0)
+    power[:4] = 0  # two cycles in a record are no wave
+    total = np.concatenate([[0], np.cumsum(power)])
+    nearby = total[np.searchsorted(hz, hz * 1.2)] - total[np.searchsorted(hz, hz / 1.2)]
+    if not nearby.any():
+        return None
+    strongest = hz[int((nearby * hz).argmax())]
+    near = (hz > strongest / 4) & (hz < strongest * 3)
+    shares = np.cumsum(power * near)
+    low, high = hz[np.searchsorted(shares, np.array([0.02, 0.98]) * shares[-1])].tolist()
+    return min(low, strongest / 1.2), float(strongest), max(high, strongest * 1.1)
+
+
+def _envelope(frame: Frame, first: int, low_hz: float, high_hz: float) -> tuple[NDArray[np.float64], float]:
+    """Within a band, and the RMS that white noise has in it."""
+    hz, spectrum = _spectrum(frame, first)
+    gains = _ramp(np.minimum(2 * hz / low_hz - 1, 2 - hz / high_hz))
+    size, count = 2 * (hz.size - 1), frame.samples.size - first
+    envelope = 2 * np.abs(np.fft.ifft(spectrum * gains, size)[:count])
+    floor = np.quantile(np.abs(spectrum) ** 2, 0.25) / math.log(4 / 3)
+    return envelope, math.sqrt(2 * floor * float(gains @ gains) / (size * count))
