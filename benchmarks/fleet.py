@@ -16,6 +16,7 @@ from piezowatch.alarms.machine import PathAlarms
 from piezowatch.assessment.assess import assess
 from piezowatch.daemon import points
 from piezowatch.daemon.influx import Writer
+from piezowatch.daemon.news import Standings
 from piezowatch.demo.shots import MILD, SOUND, shot
 from piezowatch.settings import InfluxDB as Target
 from piezowatch.settings import Settings
@@ -44,7 +45,7 @@ def damage(site, results):
 
 def heartbeat(models, site, paths=PATHS):
     watched = (PathAlarms(f"n{number}", "a", models.rules("any", "a")) for number in range(paths))
-    return "\n".join(points.alarm_states(site, each) for each in watched)
+    return "\n".join(points.alarm_states(site, Standings.of(each)) for each in watched)
 
 
 def at(lines, minute):

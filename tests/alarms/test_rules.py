@@ -8,6 +8,7 @@ from piezowatch.assessment.bundle import BundleError, load_bundle
 from piezowatch.assessment.result import Result, Status
 from piezowatch.assessment.thresholds import Threshold
 from piezowatch.daemon import points
+from piezowatch.daemon.news import Standings
 from piezowatch.demo.shots import MILD
 from piezowatch.errors import InputError
 from tests.harness.sites import Site, variant
@@ -51,7 +52,7 @@ def test_decay_that_reaches_the_cover_is_critical(tmp_path):
     assert [(row["node"], row["alarm"]) for row in site.json("replay") if row["alarm"] != "silent"] == [
         ("thin", "damage_critical")
     ]
-    lines = points.alarm_states("s", site.recorder.alarms.paths["thick", "a"]).splitlines()
+    lines = points.alarm_states("s", Standings.of(site.recorder.alarms.paths["thick", "a"])).splitlines()
     assert lines[0].endswith("porosity_pct=20.0,depth_mm=5.0,porosity_pct_2=10.0,depth_mm_2=20.0")
     assert lines[1].endswith("cover_mm=30.0")
 

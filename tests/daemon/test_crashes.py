@@ -34,7 +34,9 @@ def test_sigkill_at_any_moment_loses_nothing(gateway, broker, peer, database, ve
     assert_nothing_lost(daemon, database, frames)
 
 
-@pytest.mark.parametrize("method", ["store.paths.add_event", "broker.Connection.acknowledge", "store.reserve.mirror"])
+@pytest.mark.parametrize(
+    "method", ["store.paths.add_event", "daemon.broker.Connection.acknowledge", "store.reserve.mirror"]
+)
 def test_a_kill_just_before_or_after_the_commit_of_an_alarm(gateway, peer, database, method):
     daemon = gateway(influxdb=database.settings())
     daemon.stop()
@@ -43,8 +45,8 @@ def test_a_kill_just_before_or_after_the_commit_of_an_alarm(gateway, peer, datab
     daemon.patch(f"""
         import os, piezowatch.daemon.loop, piezowatch.daemon as daemon
         def arm(*arguments, record=daemon.recorder.Recorder.record):
-            daemon.{method} = lambda *_: os.kill(os.getpid(), 9)
-            record(*arguments)
+            piezowatch.{method} = lambda *_: os.kill(os.getpid(), 9)
+            return record(*arguments)
         daemon.recorder.Recorder.record = arm
     """)
     daemon.start(wait=False)

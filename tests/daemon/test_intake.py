@@ -1,15 +1,14 @@
 import time
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 
+from piezowatch.daemon.broker import Message
 from piezowatch.daemon.intake import Intake
 from piezowatch.daemon.recorder import Recorder
-from piezowatch.daemon.wire import Message
 from piezowatch.protocol.codec import encode
 from piezowatch.settings import load_settings
-from piezowatch.store import reserve
+from piezowatch.store import recovery
 from tests.harness.gateway import SITE
 from tests.harness.traffic import series
 
@@ -20,15 +19,12 @@ from tests.harness.traffic import series
     ids=["a trickle", "a backlog through a window of one", "a lone frame", "a backlog from a distant broker"],
 )
 def test_only_a_steady_trickle_waits_to_share_a_sync(tmp_path, monkeypatch, batch, gap_s, waits):
-    inbox = [
-        Message(f"piezowatch/{SITE}/{frame.node}/frame".encode(), encode(frame), 1)
-        for frame in series("n0", range(batch))
-    ]
+    inbox = [Message(frame.node, encode(frame), False, 1, 1) for frame in series("n0", range(batch))]
     (tmp_path / "site.yaml").write_text(f"site: {SITE}\nstate_dir: {tmp_path}\n")
-    with closing(reserve.open_recovering(tmp_path, time.time_ns(), lambda: None)) as db:
+    with closing(recovery.open_recovering(tmp_path, time.time_ns(), lambda: None)) as db:
         intake = Intake(Recorder(load_settings(tmp_path / "site.yaml"), db))
         monkeypatch.setattr(time, "monotonic", lambda: 1000.0)
-        intake.store_frames(SimpleNamespace(inbox=inbox, acknowledge=lambda _: None, flush=lambda: None))
+        intake.store(inbox)
         monkeypatch.undo()
         assert (intake.gathering_s(1000.0 + gap_s) > 0) == waits
         intake.finish()

@@ -1,6 +1,7 @@
 """Frames that are broken, repeated, late, wrongly dated or past a limit."""
 
 import json
+import resource
 import time
 
 import msgspec
@@ -157,16 +158,31 @@ def test_our_own_clock_steps(gateway, peer, database, tmp_path):
     assert not events(database)  # ninety days went by in an instant, and no path was silent for them
 
 
-def test_what_is_past_a_limit_is_refused_in_bounded_memory(gateway, peer):
-    daemon = gateway()
+@pytest.mark.parametrize("version", ["3.1.1", "5"])
+def test_what_is_past_a_limit_is_refused_and_the_next_frame_is_stored(gateway, broker, peer, version):
+    """This broker sets no limit. In MQTT 5 it drops what is past the gateway's."""
+    daemon = gateway(mqtt=broker.settings(version=version))
     peer.send([shot("n0")])
     daemon.wait_health(frames=1)
     memory = psutil.Process(daemon.pid).memory_info().rss
     peer.publish([("n0", bytes(size)) for size in ((1 << 20) + 1, 2 << 20, 60 << 20)])
     peer.publish([altered(shot("n0", seq=1), samples=bytes(2 * 65_537))])
     peer.send([shot("n0", seq=1)])
-    daemon.wait_health(frames=2, rejected={"too_large": 4})
-    assert daemon.peak_memory() < memory + (20 << 20)
+    daemon.wait_health(frames=2, rejected={"too_large": 3 if version == "5" else 4})
+    assert psutil.Process(daemon.pid).memory_info().rss < memory + (20 << 20)
+    assert version != "5" or daemon.peak_memory() < memory + (20 << 20)
+
+
+def test_a_payload_that_memory_cannot_hold_starts_no_crash_loop(gateway, peer):
+    daemon = gateway()
+    peer.send([shot("n0")])
+    daemon.wait_health(frames=1)
+    process = psutil.Process(daemon.pid)
+    process.rlimit(resource.RLIMIT_DATA, (process.memory_info().data + (60 << 20), resource.RLIM_INFINITY))
+    peer.publish([("n0", bytes(100 << 20))])
+    peer.send([shot("n0", seq=1)])
+    daemon.wait_health(frames=2, ok=True)
+    assert "too large for this machine's memory" in daemon.log()
 
 
 def test_more_than_ten_thousand_paths(gateway, peer):

@@ -1,74 +1,65 @@
-"""The parts without I/O: packets, numbering and line protocol."""
+"""The parts without I/O: numbering and line protocol."""
 
 from itertools import pairwise
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from piezowatch.assessment.result import Result, Status
 from piezowatch.daemon import numbering, points
-from piezowatch.daemon.wire import LONGEST_PACKET, Message, Parser
-from piezowatch.protocol.codec import MAX_PAYLOAD_BYTES
 from piezowatch.store.history import Change
 
 quick = settings(derandomize=True, deadline=None, max_examples=150, database=None)
-PINGRESP = b"\xd0\x00"
 
 
-def packet(message, properties):
-    body = len(message.topic).to_bytes(2) + message.topic
-    body += message.packet_id.to_bytes(2) if message.packet_id else b""
-    body += (b"" if properties is None else bytes([len(properties)]) + properties) + message.payload
-    header, size = bytearray([0x32 if message.packet_id else 0x30]), len(body)
-    while size > 127:
-        size, digit = divmod(size, 128)
-        header.append(digit | 128)
-    return bytes([*header, size]) + body
-
-
-@quick
-@given(
-    st.lists(st.builds(Message, st.binary(max_size=20), st.binary(max_size=300), st.integers(0, 65535)), max_size=6),
-    st.none() | st.binary(max_size=9),
-    st.integers(1, 400),
-)
-def test_packets_are_found_however_the_stream_is_cut(messages, properties, size):
-    stream = b"".join(packet(message, properties) + PINGRESP for message in messages)
-    parser = Parser(mqtt_5=properties is not None)
-    assert [m for start in range(0, len(stream), size) for m in parser.feed(stream[start : start + size])] == messages
-    assert parser.other == PINGRESP * len(messages)
-
-
-def test_an_oversize_payload_is_cut_but_stays_oversize():
-    sizes = [MAX_PAYLOAD_BYTES, 5, LONGEST_PACKET, 5, 3 * LONGEST_PACKET, 5]
-    stream = b"".join(packet(Message(b"t", bytes(size), place + 1), None) for place, size in enumerate(sizes))
-    parser = Parser(mqtt_5=False)
-    found = [m for start in range(0, len(stream), 65_000) for m in parser.feed(stream[start : start + 65_000])]
-    assert [message.packet_id for message in found] == [1, 2, 3, 4, 5, 6]
-    assert [len(message.payload) for message in found] == [min(size, LONGEST_PACKET - 5) for size in sizes]
+def add(state, boot, seq, duplicate=False):
+    if boot not in state:
+        numbering.begin(state, boot, seq)
+    return numbering.add(state[boot], seq, duplicate)
 
 
 @quick
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 150)), max_size=400))
-def test_a_receipt_covers_the_frame_just_stored_and_never_one_that_is_not(arrivals):
+def test_a_receipt_covers_the_frame_and_claims_nothing_else(arrivals):
     state, stored = {}, set()
     for boot, seq in arrivals:
-        numbering.add(state, boot, seq, duplicate=(boot, seq) in stored)
+        add(state, boot, seq, duplicate=(boot, seq) in stored)
         stored.add((boot, seq))
-        claimed = {(boot, n) for first, last in state[boot] for n in range(first, last + 1)}
+        claimed = {(boot, n) for first, last in state[boot].stored for n in range(first, last + 1)}
         assert (boot, seq) in claimed
         assert claimed <= stored
-        assert all(earlier[1] + 1 < later[0] for earlier, later in pairwise(state[boot]))
+        assert all(earlier[1] + 1 < later[0] for earlier, later in pairwise(state[boot].stored))
         numbering.trim(state)
         assert len(state) <= numbering.KEPT_BOOTS
-        assert max(map(len, state.values())) <= numbering.KEPT_RANGES
+        assert max(len(each.stored) for each in state.values()) <= numbering.KEPT_RANGES
 
 
 @quick
-@given(st.lists(st.integers(1, 60), unique=True))
-def test_what_is_missing_is_counted_in_any_order(seqs):
+@given(st.permutations(range(1, 250)), st.integers(0, 250))
+def test_what_is_missing_is_counted_in_any_order(seqs, count):
+    state, missing = {}, 0
+    for seq in [0, *seqs[:count]]:
+        missing += add(state, 1, seq)
+        numbering.trim(state)
+    assert missing == max(seqs[:count], default=0) - len(seqs[:count])
+
+
+@pytest.mark.parametrize(
+    ("boots", "gap"),
+    [
+        ([range(10), range(3, 5)], 3),
+        ([range(1, 10), range(1, 5)], 0),
+        ([range(1, 10), range(3, 5)], 2),
+        ([range(500, 510), range(1, 5)], 0),
+        ([range(10), range(10, 20), range(20, 30)], 0),
+        ([range(10), range(10, 20), range(22, 30)], 2),
+    ],
+    ids=["from 0", "from 1", "from 1, two lost", "first heard late", "counting on", "counting on, two lost"],
+)
+def test_a_boots_lost_first_frames_are_a_gap_however_the_node_counts(boots, gap):
     state = {}
-    assert sum(numbering.add(state, 1, seq) for seq in [0, *seqs]) == max(seqs, default=0) - len(seqs)
+    assert sum(add(state, boot, seq) for boot, seqs in enumerate(boots) for seq in seqs) == gap
 
 
 def test_any_text_and_any_number_come_back_from_influxdb(database):

@@ -56,8 +56,7 @@ class Site(Clock):
 
     def wait(self, span_ns):
         self.time_ns += span_ns
-        with self.recorder.transaction():
-            self.recorder.pass_time(span_ns / 1e9)
+        self.recorder.pass_time(span_ns / 1e9)
 
     def record(self, frames):
         self.recorder.record([Arrival(frame.node, encode(frame), self.time_ns) for frame in frames])

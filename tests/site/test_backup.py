@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from piezowatch.demo.shots import WARNING
-from piezowatch.store import database, reserve
+from piezowatch.store import database, recovery
 from tests.harness.sites import Site, variant
 
 TABLES = ("results", "frames", "events", "baselines", "activations")
@@ -55,7 +55,7 @@ def test_a_store_with_records_is_only_set_aside_and_only_when_asked(site, backup
     site.db.close()
     assert "--replace" in site.run("restore", backup, ok=False)
     site.run("restore", backup, "--replace")
-    reserve.open_recovering(site.state_dir, site.time_ns, lambda: None).close()
+    recovery.open_recovering(site.state_dir, site.time_ns, lambda: None).close()
     assert contents(site) == saved
     (aside,) = site.state_dir.glob("set-aside-*-store.db")
     assert database.open_file(aside).execute("SELECT count(*) FROM events").fetchone()[0] == len(saved["events"]) + 1

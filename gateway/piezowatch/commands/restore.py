@@ -23,5 +23,7 @@ def command(file: Path, replace: bool, why: str, who: str, config: Path) -> None
     Stop the service first and start it afterwards: frames wait at the broker meanwhile. The settings stay as they are;
     `python3 -m zipfile -e FILE DIR` unpacks the backup's own.
     """
-    change = restore(load_settings(config), file, replace, time.time_ns(), who, why)
+    change, remarks = restore(load_settings(config), file, replace, time.time_ns(), who, why)
     click.echo(f"Restored {change.after}" + (f", in place of {change.before}." if change.before else "."))
+    for remark in remarks:
+        click.echo(remark)

@@ -1,79 +1,77 @@
 """What the gateway tells others about the present: receipts and alarm state on MQTT, and the heartbeat in InfluxDB."""
 
 import time
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from piezowatch.alarms.machine import PathKey
-from piezowatch.alarms.table import Alarm
+from piezowatch.alarms.table import Alarm, State
 from piezowatch.daemon import points
 from piezowatch.daemon.broker import Connection
 from piezowatch.daemon.drain import Drain
-from piezowatch.daemon.numbering import KEPT_RANGES
-from piezowatch.daemon.recorder import Recorder
+from piezowatch.daemon.news import News, Standings
 from piezowatch.protocol import topics
 from piezowatch.views.health import Health
 
 RECEIPTS_EVERY_S = 0.25
-FIRST_HEARTBEAT_S = 5.0  # or on subscribing, so that a start does not read as an outage
-
-_json = msgspec.json.Encoder().encode
 
 
 class Announcer:
-    def __init__(self, recorder: Recorder, drain: Drain) -> None:
-        self.active: dict[PathKey, int] = {}
-        self.receipts_at = 0.0
-        self.heartbeat_at = time.monotonic() + min(FIRST_HEARTBEAT_S, recorder.settings.heartbeat_s)
-        self._recorder, self._drain = recorder, drain
-        self._site = recorder.settings.site
-        recorder.alarms_due.update(recorder.alarms.paths)
+    """It knows only the news that it is given. `receipts_at` is when some are next due, and None if none wait."""
 
-    def receipts(self, connection: Connection) -> None:
+    def __init__(self, site: str, drain: Drain) -> None:
+        self.active = 0
+        self.receipts_at: float | None = None
+        self._site, self._drain = site, drain
+        self._standings: dict[PathKey, Standings] = {}
+        self._receipts: dict[tuple[str, str, int, int], bytes] = {}
+        self._receipts_sent_at = 0.0
+
+    def take(self, news: News, connection: Connection) -> None:
+        if news.receipts:
+            self._receipts |= news.receipts
+            self.receipts_at = self._receipts_sent_at + RECEIPTS_EVERY_S
+        if news.alarms:
+            self._take_alarms(news.alarms, connection)
+        if news.points:
+            self._drain.wake(news.urgent)
+
+    def send_receipts(self, connection: Connection) -> None:
         """At QoS 0: a node that misses one resends its frame, and gets another."""
-        due = self._recorder.receipts_due
-        if not due or time.monotonic() < self.receipts_at:
-            return
-        self.receipts_at = time.monotonic() + RECEIPTS_EVERY_S
-        for (node, path), boots in due.items() if connection.subscribed else ():
-            for boot in boots:
-                stored = self._recorder.paths[node, path].numbering[boot]
-                for start in range(0, len(stored), KEPT_RANGES):  # so that a node needs no large buffer
-                    receipt = topics.Receipt(1, path, boot, stored[start : start + KEPT_RANGES])
-                    connection.publish(topics.receipts(self._site, node), _json(receipt))
-        due.clear()
+        for (node, *_), receipt in self._receipts.items() if connection.subscribed else ():
+            connection.publish(topics.receipts(self._site, node), receipt)
+        self._receipts.clear()
+        self.receipts_at, self._receipts_sent_at = None, time.monotonic()
 
-    def alarms(self, connection: Connection) -> None:
-        """The paths whose alarms have changed."""
-        known = self._recorder.alarms.paths
-        due = [key for key in self._recorder.alarms_due if key in known]
-        self._recorder.alarms_due.clear()
-        for key in due:
-            if active := sum(standing.state.active for standing in known[key].state.standings.values()):
-                self.active[key] = active
-            else:
-                self.active.pop(key, None)
-        if due:
-            self.retain(connection, due)
-            self._offer(due)
-
-    def retain(self, connection: Connection, keys: Iterable[PathKey]) -> None:
-        for key in keys if connection.subscribed else ():
-            watched = self._recorder.alarms.paths[key]
-            standings = watched.state.standings
-            states = {alarm: standings[alarm].state if alarm in standings else "normal" for alarm in Alarm}
-            # A path that never had an alarm has no news that an absent subscriber would need queued.
-            connection.publish(topics.alarms(self._site, *key), _json(states), qos=int(bool(standings)), retain=True)
+    def retain_all(self, connection: Connection) -> None:
+        """For a new subscription, since the broker may have forgotten all that was retained."""
+        self._retain(self._standings.values(), connection)
 
     def heartbeat(self, health: Health) -> None:
-        now, period_s = time.monotonic(), self._recorder.settings.heartbeat_s
-        if now >= self.heartbeat_at:
-            # Without drift, since InfluxDB keeps evenly spaced times in next to no room.
-            self.heartbeat_at = (self.heartbeat_at if now < self.heartbeat_at + period_s else now) + period_s
-            self._offer(self._recorder.alarms.paths, {"gateway": points.gateway(health)})
+        """A slow link may not carry every path's state in time, so the gateway's and those in alarm go first."""
+        self._offer(self._standings.values(), urgent=set())
+        self._drain.offer_first(points.gateway(health))
 
-    def _offer(self, keys: Iterable[PathKey], more: dict[Hashable, str] | None = None) -> None:
-        if self._recorder.settings.influxdb:
-            known = self._recorder.alarms.paths
-            self._drain.offer((more or {}) | {key: points.alarm_states(self._site, known[key]) for key in keys})
+    def _take_alarms(self, alarms: Sequence[Standings], connection: Connection) -> None:
+        changed, urgent = [], set()
+        for now in alarms:
+            key = now.node, now.path
+            before = self._standings.get(key)
+            if now != before:
+                self._standings[key] = now
+                self.active += now.active - (before.active if before else 0)
+                changed.append(now)
+                if before and before.states != now.states:
+                    urgent.add(key)
+        self._retain(changed, connection)
+        self._offer(changed, urgent)
+
+    def _retain(self, alarms: Iterable[Standings], connection: Connection) -> None:
+        for node, path, states, _ in alarms if connection.subscribed else ():
+            payload = msgspec.json.encode(dict.fromkeys(Alarm, State.NORMAL) | dict(states))
+            # A path that never had an alarm has no news that an absent subscriber would need queued.
+            connection.publish(topics.alarms(self._site, node, path), payload, qos=int(bool(states)), retain=True)
+
+    def _offer(self, alarms: Iterable[Standings], urgent: set[PathKey]) -> None:
+        self._drain.offer((each, bool(each.active) or (each.node, each.path) in urgent) for each in alarms)

@@ -5,21 +5,26 @@ to a later connection, where its number would mean another frame.
 """
 
 import logging
+import select
+import socket
 import ssl
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import Any, NamedTuple, cast
 
-from paho.mqtt.client import Client, MQTTv5, MQTTv311
+import msgspec
+from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from piezowatch.daemon.wire import Message, Wire
 from piezowatch.protocol import topics
+from piezowatch.protocol.codec import MAX_PAYLOAD_BYTES
 from piezowatch.settings import Mqtt, Settings, Tls
 from piezowatch.tls import client_context
 
@@ -28,6 +33,9 @@ log = logging.getLogger(__name__)
 KEEPALIVE_S = 30
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.1, 10.0
 BATCH_FRAMES = 512
+LARGEST_PACKET = 4 * MAX_PAYLOAD_BYTES  # above a frame's limit, so that most of what is refused is also counted
+SHIPPED_USER = "@gateway"
+EMPTY_AFTER_S = 1.0
 FOR_EVER_S = 0xFFFF_FFFF
 ONLINE, OFFLINE = b'{"online":true}', b'{"online":false}'
 
@@ -49,148 +57,229 @@ class Login:
         return cls(mqtt, mqtt.password_file.read() if mqtt.password_file else None, context, certificates)
 
 
-class _Client(Client):
-    wire: Wire
+class Message(NamedTuple):
+    """`node` is the name in its topic."""
 
-    def _create_socket(self) -> Any:
-        self.wire = Wire(super()._create_socket(), self.protocol == MQTTv5)  # type: ignore[arg-type]
-        return self.wire
+    node: str
+    payload: bytes
+    retained: bool
+    packet_id: int
+    qos: int
+
+
+class Purpose(Enum):
+    SERVE = auto()
+    TRY = auto()  # a session of its own that ends with the connection, so it takes no frame from a running daemon
+    RESERVE = auto()  # only subscribe, so that frames queue from now on
+    COLLECT = auto()  # empty the queue of the former session, and unsubscribe it
+
+
+def client_id(site: str, mqtt: Mqtt) -> str:
+    """The shipped broker lets a session read `<its id>/+/frame`, a rule that outlasts a reload. No node has a slash."""
+    return mqtt.client_id or (f"piezowatch/{site}" if mqtt.username == SHIPPED_USER else _plain_id(site))
+
+
+def _plain_id(site: str) -> str:
+    return f"piezowatch-{site}"
 
 
 class Connection:
-    """A `trial` has a session of its own that ends with it, so it takes no frame from a running daemon."""
+    """`link` is the socket to wait on, once there is one. `more_waiting` is true if the last read left some behind."""
 
-    def __init__(self, site: str, login: Login, *, trial: bool = False) -> None:
+    def __init__(self, site: str, login: Login, purpose: Purpose = Purpose.SERVE) -> None:
         self.inbox: list[Message] = []
-        self.subscribed = False
+        self.subscribed = self.more_waiting = self.done = self.overwhelmed = False
         self.error: str | None = None
-        self.wire: Wire | None = None
-        self._site, self._mqtt, self._trial = site, login.mqtt, trial
-        mqtt_5 = login.mqtt.version == "5"
-        client = self._client = _Client(
+        self.link: socket.socket | None = None
+        self.purpose, self._site, self._mqtt = purpose, site, login.mqtt
+        self._other_sites: set[str] = set()
+        self._heard_at = self._asked_at = 0.0
+        mqtt_5, trial = login.mqtt.version == "5", purpose is Purpose.TRY
+        name = _plain_id(site) if purpose is Purpose.COLLECT else client_id(site, login.mqtt)
+        client = self._client = Client(
             CallbackAPIVersion.VERSION2,
-            (login.mqtt.client_id or f"piezowatch-{site}") + ("-check" if trial else ""),
+            f"{name}-check" if trial else name,
             clean_session=None if mqtt_5 else trial,
             protocol=MQTTv5 if mqtt_5 else MQTTv311,
             reconnect_on_failure=False,
+            manual_ack=True,
         )
         client.username_pw_set(login.mqtt.username, login.password)
         if login.context:
             client.tls_set_context(login.context)
-        if not trial:
+        if purpose is Purpose.SERVE:
             client.will_set(topics.gateway(site), OFFLINE, qos=1, retain=True)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
+        client.on_unsubscribe = self._on_unsubscribe
+        client.on_message = self._on_message
         client.on_disconnect = lambda _client, _data, _flags, reason, _properties: self._fail(f"disconnected: {reason}")
+        client.on_socket_register_write = lambda *_: None  # paho then leaves all sending to `flush`
 
     def open(self) -> None:
-        """Blocks for the name, the connection and the TLS handshake. Then `wire` or `error` is set."""
+        """Blocks for the name, the connection and the TLS handshake. Then `link` or `error` is set."""
         options: dict[str, Any] = {}
         if self._mqtt.version == "5":
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-            properties.SessionExpiryInterval = 0 if self._trial else FOR_EVER_S
+            properties.SessionExpiryInterval = 0 if self.purpose is Purpose.TRY else FOR_EVER_S
             properties.ReceiveMaximum = BATCH_FRAMES
-            options = {"clean_start": self._trial, "properties": properties}
+            properties.MaximumPacketSize = LARGEST_PACKET
+            options = {"clean_start": self.purpose is Purpose.TRY, "properties": properties}
         try:
             self._client.connect(*self._mqtt.address, KEEPALIVE_S, **options)
+            link = cast(socket.socket, self._client.socket())
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except Exception as error:  # whatever it is, the attempt has to end
             self._fail(str(error))
         else:
-            self.wire = self._client.wire
+            self.link = link
 
     def _on_connect(self, _client: Client, _data: None, _flags: object, reason: ReasonCode, _more: object) -> None:
         if reason.is_failure:
             self._fail(f"the broker refused the login: {reason}")
+        elif self.purpose is Purpose.COLLECT:
+            self._heard_at = time.monotonic()
+            self._client.unsubscribe(topics.frames(self._site))
         else:
             self._client.subscribe(topics.frames(self._site), qos=1)
 
     def _on_subscribe(self, _client: Client, _data: None, _id: int, granted: list[ReasonCode], _more: object) -> None:
-        if granted[0].value == 1:
-            self.subscribed = True
-        else:
+        if granted[0].value != 1:
             self._fail(f"the broker did not grant {topics.frames(self._site)} at QoS 1: {granted[0]}")
+        elif self.purpose is Purpose.RESERVE:
+            self.done = True
+        else:
+            self.subscribed = True
+
+    def _on_unsubscribe(self, *_: object) -> None:
+        """The broker has had every acknowledgement for a while, and still answers without sending a frame."""
+        self.done = self.purpose is Purpose.COLLECT and self._asked_at > self._heard_at
+
+    def _on_message(self, _client: Client, _data: None, message: MQTTMessage) -> None:
+        if self.purpose is Purpose.RESERVE:
+            return  # it comes again, after the former session's
+        site, node = topics.sender(message.topic)
+        if site and site != self._site and site not in self._other_sites:
+            # The site had that name before. What is queued under it still comes, but nothing new.
+            self._other_sites.add(site)
+            log.warning("taking the frames that were queued for the site's former name %r, and no later ones", site)
+            self._client.unsubscribe(topics.frames(site))
+        payload = bytes(message.payload[: MAX_PAYLOAD_BYTES + 1])
+        self.inbox.append(Message(node, payload, message.retain, message.mid, message.qos))
 
     def _fail(self, cause: str) -> None:
         self.subscribed = False
         self.error = self.error or "{}:{}: {}".format(*self._mqtt.address, cause)
 
-    def read(self, most_bytes: int) -> bool:
-        """Fill `inbox` until nothing more is waiting, or it holds a batch. Returns whether more may be waiting."""
-        if not self.wire or self.error:
-            return False
-        try:
-            while most_bytes > 0 and len(self.inbox) < BATCH_FRAMES:
-                if (messages := self.wire.read()) is None:
-                    return False
-                self.inbox += messages
-                most_bytes -= sum(len(message.payload) for message in messages) or 1000
-                while self.wire.parser.other and not self.error:
-                    self._client.loop_read()
-                if self.error:
-                    return False
-        except OSError as error:
-            self._fail(str(error))
-            return False
-        return True
+    def read(self, most_bytes: int) -> None:
+        """Fill `inbox` until nothing more is waiting, or it holds a batch."""
+        link, inbox = self.link, self.inbox
+        self.more_waiting = False
+        while link and not self.error:
+            count = len(inbox)
+            if count >= BATCH_FRAMES or most_bytes <= 0:
+                self.more_waiting = True
+                return
+            try:
+                self._client.loop_read()  # a packet
+            except MemoryError:
+                self.overwhelmed = True
+                self._fail("the broker sent a packet that is too large for this machine's memory")
+            if len(inbox) > count:
+                most_bytes -= len(inbox[-1].payload)
+            elif self.error or not _has_bytes(link):
+                return
+            else:
+                most_bytes -= 1000
 
     def acknowledge(self, count: int) -> None:
         """The first messages of `inbox`, in the order that they came."""
-        if self.wire:
-            self.wire.acknowledge(self.inbox[:count])
+        for message in self.inbox[:count]:
+            self._client.ack(message.packet_id, message.qos)
         del self.inbox[:count]
+        self._heard_at = time.monotonic()
 
     def publish(self, topic: str, payload: bytes, *, qos: int = 0, retain: bool = False) -> None:
         self._client.publish(topic, payload, qos, retain)
 
-    def flush(self) -> None:
-        """Send what is due, the keep-alive included."""
-        if self.wire and not self.error:
+    def keep_alive(self) -> None:
+        """Every second or two."""
+        if self.link and not self.error:
             self._client.loop_misc()
-            self._client.loop_write()
-            try:
-                self.wire.flush()
-            except OSError as error:
-                self._fail(str(error))
+            if (
+                self.purpose is Purpose.COLLECT
+                and not self.inbox
+                and self._asked_at < self._heard_at < time.monotonic() - EMPTY_AFTER_S
+            ):
+                self._asked_at = time.monotonic()
+                self._client.unsubscribe(topics.frames(self._site))
+
+    @property
+    def unsent(self) -> bool:
+        return self._client.want_write()
+
+    def flush(self) -> None:
+        if self.link and not self.error and self.unsent:
+            with suppress(OSError):  # paho has closed a broken link, and said so
+                self.link.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)  # or each acknowledgement goes alone
+                self._client.loop_write()
+                self.link.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 0)
 
     def close(self) -> None:
-        if self.subscribed and not self._trial:
+        if self.subscribed and self.purpose is Purpose.SERVE:
             self.publish(topics.gateway(self._site), OFFLINE, retain=True)  # a goodbye cancels the will
-        if self.wire:
-            if not self.error:
-                self._client.disconnect()
-            self.wire.close()
+        if self.link:
+            self._client.disconnect()
+            self.flush()
+            self.link.close()
+
+
+def _has_bytes(link: socket.socket) -> bool:
+    if (isinstance(link, ssl.SSLSocket) and link.pending()) or select.select([link], [], [], 0)[0]:
+        return True
+    # Some packets get no reply, and Mosquitto would hold the next frame back for the 40 ms of a delayed TCP ACK.
+    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+    return False
 
 
 class Broker:
-    """Keeps a connection up. `wake` is called from another thread when an attempt has ended."""
+    """Keeps a connection up. `wake` is called from another thread when an attempt has ended.
 
-    def __init__(self, settings: Settings, wake: Callable[[], None]) -> None:
+    `former_session` says that an earlier release may have left frames queued under the plain client id.
+    """
+
+    def __init__(self, settings: Settings, wake: Callable[[], None], former_session: bool = False) -> None:
         self.error: str | None = None
         self._site, self._wake = settings.site, wake
         self._login = Login.of(settings.mqtt)
         self._retry_s = FIRST_RETRY_S
-        self._renew = self._announced = False
+        self._renew = self._announced = self._handed_over = False
         self.retry_at: float | None = 0.0
+        moved = former_session and client_id(self._site, settings.mqtt) != _plain_id(self._site)
+        self._purposes = [Purpose.RESERVE, Purpose.COLLECT, Purpose.SERVE] if moved else [Purpose.SERVE]
         self.connection = Connection(self._site, self._login)
 
     def use(self, login: Login) -> None:
         if login != self._login:
             self._login, self._renew = login, True
 
+    def take_handover(self) -> bool:
+        """True once, when the former session has been emptied."""
+        handed_over, self._handed_over = self._handed_over, False
+        return handed_over
+
     def maintain(self) -> bool:
-        """Returns true once for each new subscription, when the broker may have forgotten all that was retained."""
+        """Returns true once for each new subscription."""
         connection = self.connection
         if self.retry_at is not None:
             if self._renew or time.monotonic() >= self.retry_at:
                 self._open()
-        elif connection.error or (self._renew and connection.wire):
-            if connection.error and connection.error != self.error:
-                log.error("MQTT: %s", connection.error)
-            self.error = connection.error
+        elif connection.done and not connection.inbox:
+            self._handed_over = self._purposes.pop(0) is Purpose.COLLECT
             connection.close()
-            self.connection = Connection(self._site, self._login)
-            self.retry_at = time.monotonic() + self._retry_s
-            self._retry_s = min(2 * self._retry_s, LONGEST_RETRY_S)
+            self._open()
+        elif connection.error or (self._renew and connection.link):
+            self._give_up(connection)
         elif connection.subscribed and not self._announced:
             log.info("subscribed to %s on %s:%d", topics.frames(self._site), *self._login.mqtt.address)
             self.error, self._retry_s, self._announced = None, FIRST_RETRY_S, True
@@ -198,9 +287,20 @@ class Broker:
             return True
         return False
 
+    def _give_up(self, connection: Connection) -> None:
+        if connection.error and connection.error != self.error:
+            log.error("MQTT: %s", connection.error)
+        self.error = connection.error
+        connection.close()
+        if connection.overwhelmed:  # it would come again at once, unless the broker is told our limit
+            self._login = replace(self._login, mqtt=msgspec.structs.replace(self._login.mqtt, version="5"))
+        self.connection = Connection(self._site, self._login)
+        self.retry_at = time.monotonic() + self._retry_s
+        self._retry_s = min(2 * self._retry_s, LONGEST_RETRY_S)
+
     def _open(self) -> None:
         self.retry_at, self._renew, self._announced = None, False, False
-        connection = self.connection = Connection(self._site, self._login)
+        connection = self.connection = Connection(self._site, self._login, self._purposes[0])
 
         def attempt() -> None:
             connection.open()

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from piezowatch.daemon import points
-from piezowatch.daemon.broker import Connection, Login
+from piezowatch.daemon.broker import Connection, Login, Purpose
 from piezowatch.daemon.influx import Writer, databases
 from piezowatch.errors import InputError
 from piezowatch.protocol import topics
@@ -83,12 +83,12 @@ def _models(settings: Settings) -> str:
 
 
 def _broker(settings: Settings) -> str:
-    connection = Connection(settings.site, Login.of(settings.mqtt), trial=True)
+    connection = Connection(settings.site, Login.of(settings.mqtt), Purpose.TRY)
     connection.open()
     deadline = time.monotonic() + BROKER_TIMEOUT_S
-    while connection.wire and not (connection.subscribed or connection.error) and time.monotonic() < deadline:
+    while connection.link and not (connection.subscribed or connection.error) and time.monotonic() < deadline:
         connection.flush()
-        select.select([connection.wire], [], [], 0.1)
+        select.select([connection.link], [], [], 0.1)
         connection.read(1 << 20)
         connection.inbox.clear()
     subscribed, error = connection.subscribed, connection.error

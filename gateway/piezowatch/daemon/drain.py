@@ -1,27 +1,33 @@
 """The worker that carries the outbox to InfluxDB.
 
 Each line is stored, set aside or kept. It is set aside only when the database refuses it alone while taking another,
-so that no outage, proxy or wrong address can empty the outbox.
+so that no outage, proxy or wrong address can empty the outbox. Points about the present are not stored: newer
+ones replace them, and they take turns with the outbox, so that on a slow link neither starves the other.
 """
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Hashable, Mapping
-from contextlib import closing
+from collections import deque
+from collections.abc import Callable, Iterable
 from itertools import islice
 from sqlite3 import Connection
 
+from piezowatch.alarms.machine import PathKey
+from piezowatch.alarms.table import Alarm
 from piezowatch.daemon import points
 from piezowatch.daemon.influx import Answer, Precision, Writer
+from piezowatch.daemon.news import Standings
 from piezowatch.settings import Settings
 from piezowatch.store import outbox
-from piezowatch.store.database import connect
+from piezowatch.store.database import browsing
 
 log = logging.getLogger(__name__)
 
 MOST_LINES = 2048
-GATHER_S = 0.25  # after a small write, so that a steady trickle does not cost a request a frame
+FIRST_GATHER_S, LONGEST_GATHER_S = 0.125, 5.0  # after a small write, so that a trickle does not cost a request a frame
+LINES_A_PATH = len(Alarm)
+ROUTINE_EVERY = 4  # writes, while the outbox has a backlog
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.25, 30.0
 REFUSALS = (400, 413, 422)
 TRIES_ON_500 = 3  # and then it may be one line's fault
@@ -34,34 +40,55 @@ class _OutageError(Exception):
 
 
 class Drain(threading.Thread):
-    """`report` gets each delivery, and None when `error` changes or the thread dies."""
+    """`wake_loop` is called after each delivery, and when `error` changes or the thread dies."""
 
-    def __init__(self, settings: Settings, report: Callable[[outbox.Delivery | None], None]) -> None:
+    def __init__(self, settings: Settings, wake_loop: Callable[[], None]) -> None:
         super().__init__(name="drain", daemon=True)
         self.error: str | None = None
         self.crash: BaseException | None = None
-        self._settings, self._report = settings, report
+        self._settings, self._wake_loop = settings, wake_loop
         self._writer: Writer | None = None
         self._work, self._hurry = threading.Event(), threading.Event()
-        self._present: dict[Hashable, str] = {}
+        self._deliveries: deque[outbox.Delivery] = deque()
+        self._first: deque[str] = deque(maxlen=1)
+        self._urgent: dict[PathKey, Standings] = {}
+        self._routine: dict[PathKey, Standings] = {}
         self._present_lock = threading.Lock()
         self._stalled_at: float | None = None
-        self._through_id = self._failures = 0
+        self._through_id = self._failures = self._writes = 0
+        self._gather_s, self._wrote_at = FIRST_GATHER_S, 0.0
         self._most_lines = MOST_LINES
 
     def use(self, writer: Writer | None) -> None:
         self._writer, self.error = writer, None
-        self._hurry.set()
-        self.wake()
+        self.wake(urgent=True)
 
-    def wake(self) -> None:
-        self._work.set()
+    def wake(self, urgent: bool = False) -> None:
+        """There is work. If `urgent`, it does not wait for more to share its request, but still sits out an outage."""
+        if urgent and not self.error:
+            self._hurry.set()
+        if not self._work.is_set():
+            self._work.set()
 
-    def offer(self, present: Mapping[Hashable, str]) -> None:
-        """Lines about the present. They are not stored, and newer ones under the same key replace them."""
-        with self._present_lock:
-            self._present.update(present)
-        self.wake()
+    def offer(self, alarms: Iterable[tuple[Standings, bool]]) -> None:
+        """Paths' present alarms, each with whether it is urgent."""
+        if self._writer:
+            with self._present_lock:
+                for standings, urgent in alarms:
+                    key = standings.node, standings.path
+                    if urgent or key in self._urgent:
+                        self._urgent[key] = standings
+                        self._routine.pop(key, None)
+                    else:
+                        self._routine[key] = standings
+            self.wake(urgent=bool(self._urgent))
+
+    def offer_first(self, line: str) -> None:
+        self._first.append(line)
+        self.wake(urgent=True)
+
+    def take_deliveries(self) -> list[outbox.Delivery]:
+        return [self._deliveries.popleft() for _ in range(len(self._deliveries))]
 
     @property
     def stalled(self) -> bool:
@@ -71,8 +98,8 @@ class Drain(threading.Thread):
 
     def run(self) -> None:
         try:
-            with closing(connect(self._settings.state_dir, readonly=True)) as db:
-                db.execute("PRAGMA cache_size = 16")  # each page is read once
+            with browsing(self._settings.state_dir) as db:
+                outbox.read_once(db)
                 while True:
                     self._work.wait()
                     self._work.clear()
@@ -81,57 +108,74 @@ class Drain(threading.Thread):
                         self._hurry.wait(self._attempt(db, writer))
         except BaseException as error:
             self.crash = error
-            self._report(None)
+            self._wake_loop()
 
     def _attempt(self, db: Connection, writer: Writer) -> float:
         """Returns how long to rest."""
         try:
-            any_present = bool(self._present)
-            self._send_present(writer)
-            through_id, lines = outbox.waiting(db, self._through_id, self._most_lines)
-            if lines:
-                refused = self._deliver(writer, lines)
-                self._through_id = through_id
-                self._report(outbox.Delivery(through_id, len(lines), refused))
-                if refused:
-                    log.error("InfluxDB refused %d lines, see `piezowatch refused`: %s", len(refused), refused[0][0])
-                self.wake()
+            any_present = self._send_present(writer, self._urgent)
+            count = self._send_outbox(db, writer)
+            full = 2 * count > self._most_lines
+            self._writes += 1
+            if not full or self._writes % ROUTINE_EVERY == 0:
+                any_present |= self._send_present(writer, self._routine)
         except _OutageError as outage:
             self._failures += 1
             self._show(outage.answer.cause)
             self.wake()
             backoff_s = min(FIRST_RETRY_S * 2.0 ** min(self._failures - 1, 16), LONGEST_RETRY_S)
             return max(backoff_s, outage.answer.retry_after_s)
-        if lines or any_present:
+        if count or any_present:
             self._failures = 0
             self._show(None)
-        if not lines:
-            return 0
-        full = 2 * len(lines) > self._most_lines
+            self.wake()
         if full:
             self._most_lines = min(self._most_lines + 1 + self._most_lines // 16, MOST_LINES)
-        return 0 if full else GATHER_S
+            self._wrote_at = 0.0
+        return 0 if full or not count or self._urgent or self._routine else self._gathering_s()
 
-    def _send_present(self, writer: Writer) -> None:
-        for _ in range(len(self._present)):
-            with self._present_lock:
-                taken = dict(islice(self._present.items(), max(self._most_lines // 5, 1)))
-            if not taken:
-                return
-            # The server then stamps them in whole seconds, which take far less room than its nanoseconds.
-            answer = self._write(writer, ["\n".join(taken.values()).encode()], "s")
-            if answer.status == 413 and len(taken) > 1:
-                self._most_lines = 5 * len(taken) // 2
-                continue
-            if self._blames_lines(answer):
-                self._probe(writer)
-                log.error("InfluxDB refused the current state: %s", answer.cause)
-            elif not answer.stored:
-                raise _OutageError(answer)
-            with self._present_lock:
-                for key, lines in taken.items():
-                    if self._present[key] is lines:
-                        del self._present[key]
+    def _gathering_s(self) -> float:
+        """It grows for as long as a trickle lasts."""
+        trickle, self._wrote_at = time.monotonic() - self._wrote_at < 2 * LONGEST_GATHER_S, time.monotonic()
+        self._gather_s = min(2 * self._gather_s, LONGEST_GATHER_S) if trickle else FIRST_GATHER_S
+        return self._gather_s
+
+    def _send_outbox(self, db: Connection, writer: Writer) -> int:
+        """One batch. Returns its number of lines."""
+        through_id, lines = outbox.waiting(db, self._through_id, self._most_lines)
+        if lines:
+            refused = self._deliver(writer, lines)
+            self._through_id = through_id
+            self._deliveries.append(outbox.Delivery(through_id, len(lines), refused))
+            self._wake_loop()
+            if refused:
+                log.error("InfluxDB refused %d lines, see `piezowatch refused`: %s", len(refused), refused[0][0])
+        return len(lines)
+
+    def _send_present(self, writer: Writer, waiting: dict[PathKey, Standings]) -> bool:
+        """One request, with the paths that have waited longest. Returns whether there was any to make."""
+        with self._present_lock:
+            taken = dict(islice(waiting.items(), max(self._most_lines // LINES_A_PATH, 1)))
+        first = list(self._first)
+        if not (lines := first + [points.alarm_states(self._settings.site, each) for each in taken.values()]):
+            return False
+        # The server then stamps them in whole seconds, which take far less room than its nanoseconds.
+        answer = self._write(writer, ["\n".join(lines).encode()], "s")
+        if answer.status == 413 and len(taken) > 1:
+            self._most_lines = LINES_A_PATH * len(taken) // 2
+            return self._send_present(writer, waiting)
+        if self._blames_lines(answer):
+            self._probe(writer)
+            log.error("InfluxDB refused the current state: %s", answer.cause)
+        elif not answer.stored:
+            raise _OutageError(answer)
+        if first:
+            self._first.clear()
+        with self._present_lock:
+            for key, standings in taken.items():
+                if waiting.get(key) is standings:
+                    del waiting[key]
+        return True
 
     def _deliver(self, writer: Writer, lines: list[bytes]) -> list[tuple[str, str]]:
         """Returns the lines to set aside, each with its cause."""
@@ -148,7 +192,7 @@ class Drain(threading.Thread):
                 answer = self._write(writer, lines)  # the database may have recovered just before the probe
                 if not (answer.stored or self._blames_lines(answer)):
                     raise _OutageError(answer)
-                return [] if answer.stored else [(answer.cause, lines[0].decode())]
+                return [] if answer.stored else [(answer.cause, lines[0].decode(errors="replace"))]
         middle = len(lines) // 2
         return self._deliver(writer, lines[:middle]) + self._deliver(writer, lines[middle:])
 
@@ -175,4 +219,4 @@ class Drain(threading.Thread):
             else:
                 log.info("InfluxDB takes points again")
             self.error = error
-            self._report(None)
+            self._wake_loop()

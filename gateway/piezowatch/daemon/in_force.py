@@ -33,7 +33,7 @@ def record_changes(db: Connection, models: Models, now_ns: int) -> None:
         kinds.append("model")
     for kind, (node, path) in product(kinds, sorted({key[1:] for key in before.keys() | now.keys()})):
         old, new = (
-            values.get((kind, node, path), values[kind, *SITE] if kind == "model" else "defaults")
+            values.get((kind, node, path), values.get((kind, *SITE), "unknown") if kind == "model" else "defaults")
             for values in (before, now)
         )
         if old != new:

@@ -1,4 +1,4 @@
-"""The daemon's loop: read what the broker has, store it, acknowledge it, and see to the timers.
+"""The daemon's loop: read what the broker has, store it, acknowledge it, announce it, and see to the timers.
 
 One thread does all of that, and alone writes to the store. The drain and the status page have their own.
 """
@@ -10,7 +10,7 @@ import signal
 import socket
 import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -21,21 +21,20 @@ from piezowatch.daemon.broker import Broker, Login
 from piezowatch.daemon.drain import Drain
 from piezowatch.daemon.influx import Writer
 from piezowatch.daemon.intake import Intake
+from piezowatch.daemon.news import News
 from piezowatch.daemon.recorder import Recorder
 from piezowatch.daemon.systemd import Notifier
-from piezowatch.daemon.wire import Wire
 from piezowatch.errors import InputError
 from piezowatch.settings import Settings, load_settings
-from piezowatch.store import reserve
-from piezowatch.store.database import exclusive
-from piezowatch.store.outbox import Delivery
-from piezowatch.store.uptime import last_known_ns
+from piezowatch.store import history, recovery, reserve, uptime
 from piezowatch.views.health import Health
 from piezowatch.web.server import serving
 
 log = logging.getLogger(__name__)
 
-TICK_S = 1.0
+SOONEST_TICK_S, LATEST_TICK_S = 0.5, 1.5  # between the two it goes with other work, since waking costs the most
+FIRST_HEARTBEAT_S = 5.0  # or on subscribing, so that a start does not read as an outage
+BATCH_BYTES = 2 << 20
 STALLED_AFTER_S = 60.0
 LAST_DRAIN_S = 2.0
 RECOVERY_SHOWN_NS = 7 * DAY_NS
@@ -45,10 +44,8 @@ def run(config: Path) -> None:
     """Serve until SIGTERM or SIGINT. SIGHUP reads the settings again."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     settings, notifier = load_settings(config), Notifier()
-    with (
-        exclusive(settings.state_dir),
-        closing(reserve.open_recovering(settings.state_dir, Clock().now_ns(), notifier.still_starting)) as db,
-    ):
+    settings.picture()
+    with recovery.serving(settings.state_dir, Clock().now_ns(), notifier.still_starting) as db:
         daemon = Daemon(config, settings, db, notifier)
         with serving(lambda: daemon.recorder.models, daemon.health) as port:
             log.info("site %s, model %s", settings.site, daemon.recorder.models.default.id)
@@ -58,25 +55,26 @@ def run(config: Path) -> None:
 
 class Daemon:
     def __init__(self, config: Path, settings: Settings, db: sqlite3.Connection, notifier: Notifier) -> None:
-        self._config, self._notifier = config, notifier
+        self._config, self._notifier, self._db = config, notifier, db
         self._ear, self._bell = socket.socketpair()
         self._bell.setblocking(False)
-        self.recorder = Recorder(settings, db, Clock(last_known_ns(db)))
-        self._broker = Broker(settings, self._wake)
-        self._drain = Drain(settings, self._take_delivery)
-        self._drain.use(Writer(settings.influxdb) if settings.influxdb else None)
-        self._announcer = Announcer(self.recorder, self._drain)
+        self.recorder = Recorder(settings, db, Clock(uptime.last_known_ns(db)))
         self._intake = Intake(self.recorder)
+        self._broker = Broker(settings, self._wake, uptime.former_session_waits(db))
+        self._drain = Drain(settings, self._wake)
+        self._drain.use(Writer(settings.influxdb) if settings.influxdb else None)
+        self._announcer = Announcer(settings.site, self._drain)
+        self._second_copy = reserve.Follower(settings.state_dir)
         self._started_ns = self.recorder.clock.now_ns()
-        self._recovery = db.execute(
-            "SELECT time_ns, note FROM changes WHERE kind = 'recovery' ORDER BY id DESC LIMIT 1"
-        ).fetchone()
+        self._recovery = history.last_recovery(db)
         self._reload_error: str | None = None
-        self._reloads = self._drained_id = 0
-        self._stopping = self._reloading = self._retain_all = False
+        self._reloads = 0
+        self._stopping = self._reloading = False
         self._synchronised = True
         self._turned_at = time.monotonic()
-        self._tick_at = 0.0
+        self._ticked_at = -LATEST_TICK_S
+        self._heartbeat_at = self._turned_at + min(FIRST_HEARTBEAT_S, settings.heartbeat_s)
+        self._down_since: dict[str, int] = {}
         self._health = self._snapshot()
 
     def serve(self) -> None:
@@ -102,58 +100,72 @@ class Daemon:
         with suppress(BlockingIOError):
             self._bell.send(b"!")
 
-    def _take_delivery(self, delivery: Delivery | None) -> None:
-        if delivery:
-            self.recorder.deliveries.append(delivery)
-            if delivery.refused:
-                self._tick_at = 0.0  # so that `piezowatch refused` shows them at once
-        self._wake()
-
     def _turn(self) -> None:
         if self._reloading:
             self._reload()
-        due = time.monotonic() >= self._tick_at
+        due = time.monotonic() >= self._ticked_at + SOONEST_TICK_S
+        if deliveries := self._drain.take_deliveries():
+            self.recorder.note_deliveries(deliveries)
+            due |= any(delivery.refused for delivery in deliveries)  # so that `piezowatch refused` shows them at once
         if due or not self._intake.error:
-            self._intake.store_frames(self._broker.connection)
+            self._take_frames()
         if self._broker.maintain():
-            self._retain_all = due = True
-            self._announcer.heartbeat_at = time.monotonic()
+            self._announcer.retain_all(self._broker.connection)
+            self._heartbeat_at, due = time.monotonic(), True
         connection = self._broker.connection
         if due or (self._health.subscribed and not connection.subscribed):
-            self._tick_at = time.monotonic() + TICK_S
-            self._synchronised = self.recorder.clock.synchronised()
-            self._intake.tick(connection)
-        if not self._intake.error:
-            self._announcer.receipts(connection)
-            self._announcer.alarms(connection)
-            if self._retain_all:
-                self._retain_all = False
-                self._announcer.retain(connection, self.recorder.alarms.paths)
+            self._tick()
+        if (receipts_at := self._announcer.receipts_at) is not None and time.monotonic() >= receipts_at:
+            self._announcer.send_receipts(connection)
         connection.flush()
-        if self._drained_id != self.recorder.outbox.last_id:
-            self._drained_id = self.recorder.outbox.last_id
-            self._drain.wake()
+        self._second_copy.keep_up()
         self._health, self._turned_at = self._snapshot(), time.monotonic()
-        self._announcer.heartbeat(self._health)
+        self._beat()
         self._check_drain()
 
+    def _take_frames(self) -> None:
+        """One batch. It closes when nothing more is waiting."""
+        connection = self._broker.connection
+        if not connection.inbox:
+            connection.read(min(BATCH_BYTES, self._health.store_max_bytes // 10))
+        if connection.inbox:
+            count, news = self._intake.store(connection.inbox)
+            connection.acknowledge(count)
+            self._announce(news)
+
+    def _tick(self) -> None:
+        connection = self._broker.connection
+        self._ticked_at, self._synchronised = time.monotonic(), self.recorder.clock.synchronised()
+        self._announce(self._intake.tick(connection.subscribed, bool(connection.inbox), self._health.paths))
+        connection.keep_alive()
+        if self._broker.take_handover():
+            with suppress(sqlite3.OperationalError):  # the next start would only find it empty
+                uptime.forget_former_session(self._db)
+
+    def _announce(self, news: News) -> None:
+        self._announcer.take(news, self._broker.connection)
+        if news.for_second_copy:
+            self._second_copy.behind = True
+
+    def _beat(self) -> None:
+        now, period_s = time.monotonic(), self.recorder.settings.heartbeat_s
+        if now >= self._heartbeat_at:
+            # Without drift, since InfluxDB keeps evenly spaced times in next to no room.
+            self._heartbeat_at = (self._heartbeat_at if now < self._heartbeat_at + period_s else now) + period_s
+            self._announcer.heartbeat(self._health)
+
     def _wait(self) -> None:
-        connection, now = self._broker.connection, time.monotonic()
-        deadlines = [self._tick_at, self._announcer.heartbeat_at]
-        if self._broker.retry_at is not None:
-            deadlines.append(self._broker.retry_at)
-        if self.recorder.receipts_due and not self._intake.error:
-            deadlines.append(self._announcer.receipts_at)
-        if connection.error or (not self._intake.error and (self._intake.more_waiting or connection.inbox)):
-            deadlines.append(now)
-        wires = [connection.wire] if connection.wire and not connection.error else []
-        reading: list[socket.socket | Wire] = [self._ear, *(() if self._intake.error else wires)]
-        writing = [wire for wire in wires if wire.unsent]
-        ready, _, _ = select.select(reading, writing, [], max(min(deadlines) - now, 0))
+        connection, now, storing = self._broker.connection, time.monotonic(), not self._intake.error
+        at_once = connection.error or (storing and (connection.more_waiting or connection.inbox))
+        deadlines = (self._heartbeat_at, self._broker.retry_at, self._announcer.receipts_at, self._second_copy.due_at)
+        until = now if at_once else min(self._ticked_at + LATEST_TICK_S, *(at for at in deadlines if at is not None))
+        links = [connection.link] if connection.link and not connection.error else []
+        reading, writing = [self._ear, *(links if storing else ())], links if connection.unsent else []
+        ready, _, _ = select.select(reading, writing, [], max(until - now, 0))
         if self._ear in ready:
             self._ear.recv(4096)
-        elif ready:
-            time.sleep(self._intake.gathering_s(time.monotonic()))
+        elif ready and (gathering_s := self._intake.gathering_s(time.monotonic())):
+            time.sleep(gathering_s)
 
     def _check_drain(self) -> None:
         if self._drain.crash:
@@ -170,6 +182,7 @@ class Daemon:
             new, old = load_settings(self._config), self.recorder.settings
             if fixed := [key for key in ("site", "state_dir", "http") if getattr(new, key) != getattr(old, key)]:
                 raise InputError(f"{self._config}: a new `{fixed[0]}` takes a restart")
+            new.picture()
             login, writer = Login.of(new.mqtt), Writer(new.influxdb) if new.influxdb else None
             self.recorder.reconfigure(new)
         except (InputError, OSError) as error:
@@ -179,25 +192,24 @@ class Daemon:
             self._reload_error = None
             self._broker.use(login)
             self._drain.use(writer)
-            self._tick_at = self._announcer.heartbeat_at = time.monotonic()
+            self._ticked_at, self._heartbeat_at = -LATEST_TICK_S, time.monotonic()
             log.info("settings reloaded, model %s", self.recorder.models.default.id)
         gc.collect()  # the old bundles hold memory that the collector cannot see
         self._reloads += 1
         self._notifier.send("READY=1")
 
     def _stop(self) -> None:
-        self._announcer.receipts_at = 0.0
-        self._announcer.receipts(self._broker.connection)
+        self._announcer.send_receipts(self._broker.connection)
         self._broker.connection.close()
+        self._drain.wake(urgent=True)
         deadline = time.monotonic() + LAST_DRAIN_S
-        while (
-            self.recorder.settings.influxdb
-            and not self._drain.error
-            and self._backlog()
-            and time.monotonic() < deadline
-        ):
+        while self.recorder.settings.influxdb and not self._drain.error and time.monotonic() < deadline:
+            self.recorder.note_deliveries(self._drain.take_deliveries())
+            if not self.recorder.totals()["backlog"]:
+                break
             time.sleep(0.02)
         self._intake.finish()
+        self._second_copy.finish()
         log.info("stopped")
 
     def health(self) -> Health:
@@ -206,38 +218,29 @@ class Daemon:
             return self._health
         return msgspec.structs.replace(self._health, ok=False, storing=False, store_error="the daemon has stalled")
 
-    def _backlog(self) -> int:
-        return max(self.recorder.outbox.points - sum(done.points for done in list(self.recorder.deliveries)), 0)
-
     def _snapshot(self) -> Health:
-        recorder, subscribed = self.recorder, self._broker.connection.subscribed
-        settings, counters = recorder.settings, recorder.counters
-        recovered_ns, recovery = self._recovery or (0, None)
+        recorder, subscribed, storing = self.recorder, self._broker.connection.subscribed, not self._intake.error
+        now_ns, recovery = recorder.clock.now_ns(), self._recovery
+        working = {"mqtt": subscribed, "store": storing, "influxdb": not self._drain.error}
+        self._down_since = {part: self._down_since.get(part, now_ns) for part, well in working.items() if not well}
         return Health(
-            ok=subscribed and not self._intake.error,
-            site=settings.site,
+            ok=subscribed and storing,
+            site=recorder.settings.site,
             model=recorder.models.default.id,
             started_ns=self._started_ns,
             subscribed=subscribed,
-            storing=not self._intake.error,
-            influxdb="off" if not settings.influxdb else "failing" if self._drain.error else "ok",
+            storing=storing,
+            influxdb="off" if not recorder.settings.influxdb else "failing" if self._drain.error else "ok",
             mqtt_error=self._broker.error,
             store_error=self._intake.error,
             influxdb_error=self._drain.error,
+            mqtt_down_ns=self._down_since.get("mqtt"),
+            store_down_ns=self._down_since.get("store"),
+            influxdb_down_ns=self._down_since.get("influxdb"),
             reload_error=self._reload_error or recorder.model_error,
-            store_recovered=recovery if recorder.clock.now_ns() - recovered_ns < RECOVERY_SHOWN_NS else None,
+            store_recovered=recovery.note if recovery and now_ns - recovery.time_ns < RECOVERY_SHOWN_NS else None,
             clock_synchronised=self._synchronised,
-            paths=len(recorder.paths),
-            alarms_active=sum(self._announcer.active.values()),
-            frames=recorder.frames,
-            duplicates=counters["duplicates"],
-            gaps=counters["gaps"],
-            missing=counters["missing"],
-            rejected=counters.group("rejected."),
-            shed=counters.group("shed."),
-            backlog=self._backlog(),
-            refused=recorder.outbox.refused,
-            store_bytes=recorder.shedder.used_bytes,
-            store_max_bytes=recorder.shedder.cap_bytes or settings.store.max_mb * 10**6,
+            alarms_active=self._announcer.active,
             reloads=self._reloads,
+            **recorder.totals(),
         )

@@ -7,11 +7,11 @@ from functools import lru_cache
 
 import msgspec
 
-from piezowatch.alarms.machine import PathAlarms
 from piezowatch.alarms.rules import Rules
 from piezowatch.alarms.table import Alarm, Event, State
 from piezowatch.assessment.result import Result
 from piezowatch.assessment.thresholds import Pairs
+from piezowatch.daemon.news import Standings
 from piezowatch.store.history import Change
 from piezowatch.views.health import Health
 
@@ -54,11 +54,10 @@ def change(site: str, change: Change) -> str:
     return f"change,kind={change.kind}{scope},site={site} {fields} {change.time_ns}"
 
 
-def alarm_states(site: str, watched: PathAlarms) -> str:
+def alarm_states(site: str, standings: Standings) -> str:
     """A line for each alarm."""
-    tags = f"node={watched.node},path={watched.path},site={site}"
-    states = tuple((alarm, standing.state) for alarm, standing in watched.state.standings.items())
-    return _alarm_states(states, watched.rules).replace("<tags>", tags)
+    tags = f"node={standings.node},path={standings.path},site={site}"
+    return _alarm_states(standings.states, standings.rules).replace("<tags>", tags)
 
 
 @lru_cache(maxsize=256)

@@ -1,277 +1,338 @@
 """The daemon's one writer. Payloads, passing time and other processes' edits each become one transaction.
 
-It knows no network. When `record` returns, its frames are on disk and may be acknowledged. When anything raises,
-nothing was stored, and what is held in memory is read again from the store.
+It knows no network: each step returns its `News` once that is on disk. When anything raises, nothing was stored, and
+what is held in memory is read again from the store.
 """
 
 import logging
 import sqlite3
-from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
-from piezowatch.alarms.machine import PathAlarms, PathKey, decode_state, encode_state
-from piezowatch.alarms.table import Alarm, Change, Event
+from piezowatch.alarms.machine import PathAlarms, PathKey
+from piezowatch.alarms.table import Alarm, Change, Event, State
+from piezowatch.assessment.result import Result
 from piezowatch.clock import Clock, believed
 from piezowatch.daemon import in_force, numbering, points
 from piezowatch.daemon.assessor import Assessor
+from piezowatch.daemon.news import News, Standings, Totals
+from piezowatch.daemon.roster import Roster
 from piezowatch.errors import InputError
 from piezowatch.protocol import topics
 from piezowatch.protocol.codec import FrameError, decode
 from piezowatch.protocol.frame import Frame
-from piezowatch.settings import MAX_PATHS, Settings
-from piezowatch.store import history, paths, reserve, results
+from piezowatch.settings import Settings
+from piezowatch.store import database, history, paths, results
 from piezowatch.store.counters import Counters
-from piezowatch.store.database import number, transaction
 from piezowatch.store.outbox import Delivery, Outbox
 from piezowatch.store.rejects import Sampler
 from piezowatch.store.shedding import Shedder
+from piezowatch.store.uptime import Uptime
 from piezowatch.views.models import Models
 
 log = logging.getLogger(__name__)
 
 ROW_BYTES = 1000  # what a frame adds beside its payload: its result, its point, and the pages' slack
 
-_json = msgspec.json.Encoder().encode
-
 
 class Arrival(NamedTuple):
-    """`node` is the name in the topic."""
+    """`node` is the name in the topic. The broker sends a `retained` payload again at each subscription."""
 
     node: str
     payload: bytes
     received_ns: int
-
-
-class _Known(msgspec.Struct, gc=False):
-    id: int
-    heard_ns: int | None
-    numbering: numbering.Numbering
+    retained: bool = False
 
 
 class Recorder:
-    """`receipts_due` and `alarms_due` collect what there is to publish; the drain appends to `deliveries`."""
-
     def __init__(self, settings: Settings, db: sqlite3.Connection, clock: Clock | None = None) -> None:
-        self.settings, self.db, self.clock = settings, db, clock or Clock()
+        self.settings, self.clock, self._db = settings, clock or Clock(), db
         self.models = Models(settings, db)
         self.model_error: str | None = None
-        self.outbox = Outbox(db)
-        self.deliveries: deque[Delivery] = deque()
-        self.receipts_due: dict[PathKey, set[int]] = {}  # the boots
-        self.alarms_due: set[PathKey] = set()
-        self._assess = Assessor(db)
-        self._rejects = Sampler(db)
-        self._touched: set[PathKey] = set()
-        self.second_copy = reserve.Follower(settings.state_dir)
-        self._load(number(db, "SELECT sum(length(payload)) FROM frames"))
+        self._outbox, self._uptime = Outbox(db), Uptime(db)
+        self._assess, self._rejects = Assessor(db), Sampler(db)
+        self._deliveries: list[Delivery] = []
+        self._load()
 
-    def _load(self, raw_bytes: int) -> None:
-        db = self.db
+    def _load(self) -> None:
+        db = self._db
         self.alarms = paths.load_alarms(db, self.models.rules)
-        self.paths = {
-            (node, path): _Known(path_id, heard_ns, msgspec.json.decode(stored or "{}", type=numbering.Numbering))
-            for path_id, node, path, heard_ns, stored in db.execute(
-                "SELECT id, node, path, heard_ns, numbering FROM paths"
-            )
-        }
-        self.counters = Counters(db)
-        self.outbox.count()
-        self.shedder = Shedder(db, self.settings.state_dir, self.counters, self.outbox, raw_bytes)
-        self.frames = number(db, "SELECT max(id) FROM frames")
-        self.receipts_due.clear()
-        self._touched.clear()
+        self._paths = paths.records(db)
+        self._counters = Counters(db)
+        self._outbox.count()
+        self._shedder = Shedder(db, self.settings.state_dir, self._counters, self._outbox)
+        self.frames = results.frame_count(db)
+        self._roster = Roster(())  # counted with the first transaction, as after any edit
+        self._news = News()
+        self._to_store: set[PathKey] = set()
+        self._to_tell = set(self._paths)
+        self._receipts_due: dict[PathKey, set[int]] = defaultdict(set)  # the boots
         self._data_version = self._activation = -1
         self._unannounced, self._configured = True, False
 
     def reconfigure(self, settings: Settings) -> None:
         """Raises `InputError`, and changes nothing, if a bundle is no good. Takes effect with the next transaction."""
-        self._use(Models(settings, self.db))
+        self._use(Models(settings, self._db))
         self.settings, self._configured = settings, False
 
-    def _use(self, models: Models) -> None:
-        self.models, self.model_error = models, None
-        self.alarms.use_rules(models.rules)
-        self.alarms_due.update(self.alarms.paths)
+    def note_deliveries(self, deliveries: Sequence[Delivery]) -> None:
+        """Their points leave the outbox with a later transaction, at no sync of their own."""
+        self._deliveries += deliveries
 
-    def record(self, arrivals: Sequence[Arrival]) -> None:
-        with self.transaction():
-            self._make_room(sum(len(arrival.payload) for arrival in arrivals) * 5 // 4 + ROW_BYTES * len(arrivals))
-            arrivals, frames = self._decode(arrivals)
-            synchronised = self.clock.synchronised()
-            shots_ns = [believed(f.time_ns, a.received_ns, synchronised) for f, a in zip(frames, arrivals, strict=True)]
-            times_ns = [shot_ns or arrival.received_ns for shot_ns, arrival in zip(shots_ns, arrivals, strict=True)]
-            assessed = self._assess(self.models, frames, times_ns)
-            cursor, site, raw, lines = self.db.cursor(), self.settings.site, [], []
-            for arrival, frame, shot_ns, wanted_ns, result in zip(
-                arrivals, frames, shots_ns, times_ns, assessed, strict=True
-            ):
-                key, node_time = (frame.node, frame.path), shot_ns is not None
-                path = self.paths[key]
-                digest = results.digest(frame)
-                time_ns = results.add_result(cursor, path.id, wanted_ns, self.frames + 1, node_time, digest, result)
-                self._number(key, path, frame, duplicate=time_ns is None)
-                if time_ns is None:
-                    continue
-                self.frames += 1
-                path.heard_ns = arrival.received_ns
-                self._touched.add(key)
-                raw.append((self.frames, path.id, time_ns, arrival.payload))
-                lines.append(points.damage(site, result, time_ns, node_time))
-                if events := self.alarms.observe(result, time_ns, shot_ns):
-                    self._add_events(events, arrival.payload)
-            cursor.executemany("INSERT INTO frames VALUES (?, ?, ?, ?)", raw)
-            self.shedder.raw_bytes += sum(len(row[3]) for row in raw)
-            self._queue(lines)
+    def record(self, arrivals: Sequence[Arrival]) -> News:
+        """When it returns, the payloads may be acknowledged."""
+        return self._commit(partial(self._record, arrivals))
 
-    def _decode(self, arrivals: Sequence[Arrival]) -> tuple[list[Arrival], list[Frame]]:
-        good, frames = [], []
-        for arrival in arrivals:
+    def pass_time(self, listened_s: float | None, listening: bool = True, settle: bool = True) -> News:
+        """Take in other processes' edits. Unless `listened_s` is None, also raise `silent` and end shelving."""
+
+        def work() -> None:
+            self._uptime.note(listening, self.clock.now_ns())
+            if listened_s is not None:
+                self._add_events(self.alarms.tick(self.clock.now_ns(), listened_s))
+
+        return self._commit(work, settle or any(delivery.refused for delivery in self._deliveries))
+
+    def try_again(self) -> News:
+        """After a failure, since only a write shows that the store works again."""
+        self._uptime.interrupt()
+        return self._commit(lambda: self._counters.add("store_retries"))
+
+    def finish(self) -> News:
+        """Stores every path, so that a restart goes on counting its silence."""
+        self._to_store.update(self._paths)
+        return self.pass_time(None, listening=False)
+
+    def totals(self) -> Totals:
+        counters = self._counters
+        return Totals(
+            paths=len(self._paths),
+            frames=self.frames,
+            duplicates=counters["duplicates"],
+            gaps=counters["gaps"],
+            missing=counters["missing"],
+            rejected=counters.group("rejected."),
+            shed=counters.group("shed."),
+            crowding=counters.group("crowding."),
+            backlog=max(self._outbox.points - sum(delivery.points for delivery in self._deliveries), 0),
+            refused=self._outbox.refused,
+            store_bytes=self._shedder.used_bytes,
+            store_max_bytes=self._shedder.cap_bytes or self._max_bytes,
+        )
+
+    @property
+    def _max_bytes(self) -> int:
+        return self.settings.store.max_mb * 10**6
+
+    def _commit(self, work: Callable[[], None], settle: bool = True) -> News:
+        """A transaction that changes nothing writes nothing."""
+        self._shedder.check_log(self._max_bytes)
+        try:
+            with database.transaction(self._db):
+                self._catch_up()
+                if settle and self._deliveries:
+                    self._outbox.settle(self._deliveries, self.clock.now_ns())
+                work()
+                self._write_receipts()
+                self._store_paths()
+                self._pass_on_records()
+                self._counters.flush()
+        except Exception:
+            database.empty_log(self._db)  # on a full disk, its room may be enough
             try:
-                frame = decode(arrival.payload, arrival.node)
-                if (frame.node, frame.path) not in self.paths:
-                    if len(self.paths) >= MAX_PATHS:
-                        raise FrameError("too_many_paths", f"a gateway serves {MAX_PATHS:,} paths")
-                    self._add_path((frame.node, frame.path))
-            except FrameError as error:
-                self.counters[f"rejected.{error.cause}"] += 1
-                topic = topics.frames(self.settings.site, arrival.node)
-                self._rejects.offer(topic, arrival.payload, error, arrival.received_ns)
-            else:
-                good.append(arrival)
-                frames.append(frame)
-        return good, frames
+                self._load()
+            except sqlite3.OperationalError as error:
+                raise InputError(f"the store cannot be read ({error}): the next start checks it") from error
+            raise
+        if settle:
+            self._deliveries.clear()
+        news, self._news = self._news, News()
+        news.alarms = [Standings.of(self.alarms.paths[key]) for key in self._to_tell]
+        self._to_tell.clear()
+        return news
+
+    # Frames
+
+    def _record(self, arrivals: Sequence[Arrival]) -> None:
+        size = sum(len(arrival.payload) for arrival in arrivals)
+        self._shedder.make_room(self._max_bytes, size * 5 // 4 + ROW_BYTES * len(arrivals))
+        decoded = [(arrival, frame) for arrival in arrivals if (frame := self._decode(arrival))]
+        synchronised = self.clock.synchronised()
+        shots_ns = [believed(frame.time_ns, arrival.received_ns, synchronised) for arrival, frame in decoded]
+        times_ns = [shot_ns or arrival.received_ns for shot_ns, (arrival, _) in zip(shots_ns, decoded, strict=True)]
+        assessed = self._assess(self.models, [frame for _, frame in decoded], times_ns)
+        cursor, site, raw, lines = self._db.cursor(), self.settings.site, [], []
+        for (arrival, frame), shot_ns, result in zip(decoded, shots_ns, assessed, strict=True):
+            key = frame.node, frame.path
+            path = self._paths[key]
+            if (time_ns := self._add_result(cursor, path, arrival, frame, shot_ns, result)) is None:
+                continue
+            self._to_store.add(key)
+            raw.append((self.frames, path.id, time_ns, arrival.payload))
+            lines.append(points.damage(site, result, time_ns, shot_ns is not None))
+            if events := self.alarms.observe(result, time_ns, shot_ns):
+                self._add_events(events, arrival.payload)
+        results.add_frames(cursor, raw)
+        self._queue(lines)
+
+    def _decode(self, arrival: Arrival) -> Frame | None:
+        try:
+            frame = decode(arrival.payload, arrival.node)
+            if (frame.node, frame.path) not in self._paths:
+                if refusal := self._roster.refusal(frame.node):
+                    raise FrameError("too_many_paths", refusal)
+                self._add_path((frame.node, frame.path))
+        except FrameError as error:
+            self._counters.add(f"rejected.{error.cause}")
+            topic = topics.frames(self.settings.site, arrival.node)
+            self._rejects.offer(topic, arrival.payload, error, arrival.received_ns)
+            return None
+        return frame
+
+    def _add_result(
+        self,
+        cursor: sqlite3.Cursor,
+        path: paths.Record,
+        arrival: Arrival,
+        frame: Frame,
+        shot_ns: int | None,
+        result: Result,
+    ) -> int | None:
+        """The time that it is stored under. None for a duplicate, which gets a receipt and changes nothing else."""
+        if frame.boot not in path.numbering:
+            numbering.begin(path.numbering, frame.boot, frame.seq, results.seq_span(self._db, path.id, frame.boot))
+        boot = path.numbering[frame.boot]
+        # After a recovery there is no result to know a retained frame by. A new one would also come unretained.
+        if arrival.retained and (numbering.holds(boot, frame.seq) or self._lost_its_results(path)):
+            time_ns = None
+        else:
+            wanted_ns, digest = shot_ns or arrival.received_ns, results.digest(frame)
+            time_ns = results.add_result(cursor, path.id, wanted_ns, self.frames + 1, bool(shot_ns), digest, result)
+        self._receipts_due[frame.node, frame.path].add(frame.boot)
+        if skipped := numbering.add(boot, frame.seq, duplicate=time_ns is None):
+            self._counters.add("gaps", max(skipped, 0))
+            self._counters["missing"] = max(self._counters["missing"] + skipped, 0)
+        if time_ns is None:
+            self._counters.add("duplicates")
+            if arrival.retained:
+                self._to_store.add((frame.node, frame.path))
+        else:
+            self.frames += 1
+            self._news.for_second_copy |= path.heard_ns is None
+            path.heard(arrival.received_ns, len(arrival.payload))
+        return time_ns
+
+    def _lost_its_results(self, path: paths.Record) -> bool:
+        return path.heard_ns is not None and not results.any_stored(self._db, path.id)
+
+    def _write_receipts(self) -> None:
+        for (node, name), boots in self._receipts_due.items():
+            path = self._paths[node, name]
+            for boot in boots:
+                stored = path.numbering[boot].stored
+                for start in range(0, len(stored), numbering.KEPT_RANGES):  # so that a node needs no large buffer
+                    receipt = topics.Receipt(1, name, boot, stored[start : start + numbering.KEPT_RANGES])
+                    self._news.receipts[node, name, boot, stored[start][0]] = msgspec.json.encode(receipt)
+            numbering.trim(path.numbering)
+        self._receipts_due.clear()
+
+    # Paths, and what is on record for them
 
     def _add_path(self, key: PathKey) -> None:
-        self.paths[key] = _Known(paths.path_id(self.db, *key), None, {})
+        self._paths[key] = paths.Record(paths.path_id(self._db, *key))
+        self._roster.add(key[0])
         self.alarms.expect(*key)
-        self.alarms_due.add(key)
-
-    def _number(self, key: PathKey, path: _Known, frame: Frame, duplicate: bool) -> None:
-        if boots := self.receipts_due.get(key):
-            boots.add(frame.boot)
-        else:
-            self.receipts_due[key] = {frame.boot}
-            numbering.trim(path.numbering)
-        skipped = numbering.add(path.numbering, frame.boot, frame.seq, duplicate)
-        if duplicate:
-            self.counters["duplicates"] += 1
-        elif skipped:
-            self.counters["gaps"] += max(skipped, 0)
-            self.counters["missing"] = max(self.counters["missing"] + skipped, 0)
-
-    def pass_time(self, listened_s: float) -> None:
-        """Inside a `transaction`: raise `silent`, and end shelving that has run out."""
-        self._add_events(self.alarms.tick(self.clock.now_ns(), listened_s))
+        self._to_tell.add(key)
+        self._news.for_second_copy = True
 
     def _add_events(self, events: Sequence[Event], payload: bytes | None = None) -> None:
         for event in events:
-            paths.add_event(self.db, event, payload)
+            paths.add_event(self._db, event, payload)
             self._unannounced = True
 
-    def store_all_alarms(self) -> None:
-        """Inside the last `transaction`, so that a restart goes on counting each path's silence."""
-        self._touched.update(self.paths)
+    def _store_paths(self) -> None:
+        self._to_store.update((watched.node, watched.path) for watched in self.alarms.take_changed())
+        if self._to_store:
+            paths.update(self._db, [(self._paths[key], self.alarms.paths[key].state) for key in self._to_store])
+            self._to_store.clear()
 
-    def _make_room(self, incoming_bytes: int) -> None:
-        self.shedder.make_room(self.settings.store.max_mb * 10**6, incoming_bytes)
+    def _pass_on_records(self) -> None:
+        """The events and changes that are new in the store, whichever process put them there."""
+        if not self._unannounced:
+            return
+        self._unannounced = False
+        site, lines = self.settings.site, []
+        for event_id, event in paths.events(self._db, self._counters["announced_events"]).items():
+            self._counters["announced_events"] = event_id
+            self._to_tell.add((event.node, event.path))
+            lines.append(points.alarm_event(site, event))
+            log.warning("%s/%s %s %s: %r", event.node, event.path, event.alarm, event.state, event.note)
+        for change_id, change in history.changes(self._db, self._counters["announced_changes"]).items():
+            self._counters["announced_changes"] = change_id
+            lines.append(points.change(site, change))
+        if lines:
+            self._queue(lines, keep=True)
+            self._news.for_second_copy = True
 
     def _queue(self, lines: Sequence[str], keep: bool = False) -> None:
-        if self.settings.influxdb:
-            self.outbox.add(lines, keep=keep)
+        if lines and self.settings.influxdb:
+            self._outbox.add(lines, keep=keep)
+            self._news.points = True
+            self._news.urgent |= keep
 
-    @contextmanager
-    def transaction(self, settle: bool = True) -> Iterator[None]:
-        """`settle` also deletes what the drain has delivered. A transaction that changes nothing writes nothing."""
-        deliveries = list(self.deliveries) if settle else []
-        raw_bytes = self.shedder.raw_bytes
-        try:
-            with transaction(self.db):
-                self._catch_up()
-                if deliveries:
-                    self.outbox.settle(deliveries, self.clock.now_ns())
-                yield
-                self._store_paths()
-                self._announce()
-                self.counters.flush()
-        except Exception:
-            try:
-                self._load(raw_bytes)
-            except sqlite3.Error as error:
-                raise InputError(f"the store cannot be read ({error}): the next start checks it") from error
-            raise
-        for _ in deliveries:
-            self.deliveries.popleft()
+    # New settings, and other processes' edits
 
     def _catch_up(self) -> None:
-        if not self._configured:
-            for key in self.settings.by_path().keys() - self.paths.keys():
-                self._add_path(key)
-            in_force.record_changes(self.db, self.models, self.clock.now_ns())
-            self._configured = self._unannounced = True
-        if self._data_version != (version := number(self.db, "PRAGMA data_version")):
+        if self._data_version != (version := database.data_version(self._db)):
             self._data_version = version
             self._take_in_edits()
+        if not self._configured:
+            for key in self.settings.by_path().keys() - self._paths.keys():
+                self._add_path(key)
+            in_force.record_changes(self._db, self.models, self.clock.now_ns())
+            self._configured = self._unannounced = True
 
     def _take_in_edits(self) -> None:
-        """Another process has committed something."""
         self._unannounced = True
         self._assess.read_baselines()
-        self.outbox.take_back()
-        for key in set(self.db.execute("SELECT node, path FROM paths")) - self.paths.keys():
+        self._shedder.distrust_measure()
+        self._news.points |= self._outbox.take_back()
+        actions = paths.events(self._db, self._counters["announced_events"]).values()
+        for key in paths.ids(self._db).keys() - self._paths.keys():
             self._add_path(key)
-        for event in paths.events(self.db, self.counters["announced_events"]).values():
+        for event in actions:
             self._take_in_action(event)
-        if self._activation != (activation := number(self.db, "SELECT max(id) FROM activations")):
+        self._roster = Roster(
+            key for key, watched in self.alarms.paths.items() if watched.standing(Alarm.SILENT).state != State.RETIRED
+        )
+        if self._activation != (activation := history.last_activation(self._db)):
             self._activation = activation
             self._take_in_activation()
 
     def _take_in_action(self, event: Event) -> None:
         """The stored state is the truth, except for the running count of silence."""
         key = event.node, event.path
-        query = "SELECT CAST(alarms AS BLOB) FROM paths WHERE id = ?"
-        state = decode_state(self.db.execute(query, (self.paths[key].id,)).fetchone()[0])
-        if (event.alarm, event.state) != (Alarm.SILENT, Change.CLEARED):
-            state.quiet_s = self.alarms.paths[key].state.quiet_s
-        self.alarms.paths[key] = PathAlarms(*key, self.models.rules(*key), state)
+        if state := paths.alarm_state(self._db, self._paths[key].id):
+            if (event.alarm, event.state) != (Alarm.SILENT, Change.CLEARED):
+                state.quiet_s = self.alarms.paths[key].state.quiet_s
+            self.alarms.paths[key] = PathAlarms(*key, self.models.rules(*key), state)
 
     def _take_in_activation(self) -> None:
-        if history.activated_bundles(self.db) == self.models.activated:
+        if history.activated_bundles(self._db) == self.models.activated:
             return
         try:
-            self._use(Models(self.settings, self.db))
+            self._use(Models(self.settings, self._db))
         except InputError as error:
             self.model_error = str(error)
             log.error("the models in use stay: %s", error)
         else:
-            in_force.record_changes(self.db, self.models, self.clock.now_ns())
+            self._configured = False
 
-    def _store_paths(self) -> None:
-        self._touched.update((watched.node, watched.path) for watched in self.alarms.take_changed())
-        rows = []
-        for key in self._touched:
-            path, state = self.paths[key], self.alarms.paths[key].state
-            rows.append((path.heard_ns, encode_state(state).decode(), _json(path.numbering).decode(), path.id))
-        self._touched.clear()
-        self.db.executemany("UPDATE paths SET heard_ns = ?, alarms = ?, numbering = ? WHERE id = ?", rows)
-
-    def _announce(self) -> None:
-        """Pass on the events and changes that are new in the store, whichever process put them there."""
-        if not self._unannounced:
-            return
-        self._unannounced = False
-        site, lines = self.settings.site, []
-        for event_id, event in paths.events(self.db, self.counters["announced_events"]).items():
-            self.counters["announced_events"] = event_id
-            self.alarms_due.add((event.node, event.path))
-            lines.append(points.alarm_event(site, event))
-            log.warning("%s/%s %s %s: %r", event.node, event.path, event.alarm, event.state, event.note)
-        for change_id, change in history.changes(self.db, self.counters["announced_changes"]).items():
-            self.counters["announced_changes"] = change_id
-            lines.append(points.change(site, change))
-        if lines:
-            self._queue(lines, keep=True)
-            self.second_copy.behind = True
+    def _use(self, models: Models) -> None:
+        self.models, self.model_error = models, None
+        self.alarms.use_rules(models.rules)
+        self._to_tell.update(self._paths)

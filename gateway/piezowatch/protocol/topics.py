@@ -18,6 +18,12 @@ def frames(site: str, node: str = "+") -> str:
     return f"piezowatch/{site}/{node}/frame"
 
 
+def sender(topic: str) -> tuple[str, str]:
+    """The site and the node in the topic of a frame."""
+    levels = topic.split("/")
+    return (levels[1], levels[2]) if len(levels) == 4 else ("", topic)
+
+
 def receipts(site: str, node: str) -> str:
     return f"piezowatch/{site}/{node}/receipt"
 

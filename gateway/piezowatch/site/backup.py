@@ -19,12 +19,13 @@ from pathlib import Path
 
 import msgspec
 
+from piezowatch.alarms.machine import PathKey
 from piezowatch.assessment.bundle import MAX_BYTES, BundleError, bundle_folder, load_bundle
 from piezowatch.errors import InputError
 from piezowatch.settings import Settings
 from piezowatch.site.durable import replacing
 from piezowatch.site.rollout import FOLDER, keep
-from piezowatch.store import database, history, reserve, results
+from piezowatch.store import database, history, recovery, reserve, results, succession
 from piezowatch.store.database import RESERVE, STORE, DamagedStoreError
 from piezowatch.views import wording
 
@@ -67,8 +68,13 @@ def back_up(settings: Settings, config: Path, target: Path, now_ns: int) -> list
     return left_out
 
 
-def restore(settings: Settings, file: Path, overwrite: bool, now_ns: int, who: str, why: str) -> history.Change:
-    """Nothing is touched until the whole backup has proved sound, and the store that was there is set aside."""
+def restore(
+    settings: Settings, file: Path, overwrite: bool, now_ns: int, who: str, why: str
+) -> tuple[history.Change, list[str]]:
+    """Nothing is touched until the whole backup has proved sound, and the store that was there is set aside.
+
+    Returns the change on record, and a sentence for each thing that came after the backup and needs to be known.
+    """
     state_dir = settings.state_dir
     with database.exclusive(state_dir), tempfile.TemporaryDirectory(prefix=".restore-", dir=state_dir) as name:
         scratch = Path(name)
@@ -90,8 +96,14 @@ def restore(settings: Settings, file: Path, overwrite: bool, now_ns: int, who: s
 
         for folder, bundle in bundles.items():
             keep(bundle, folder, state_dir)
-        reserve.set_aside(state_dir, RESERVE)  # or it would bring its later alarms into the restored store
-        aside = reserve.set_aside(state_dir, STORE)
+        legacy = succession.legacy_of(state_dir)
+        with closing(database.open_file(scratch / STORE)) as db:
+            caught_up = succession.catch_up_after_recovery(db, state_dir)
+            with database.transaction(db):
+                kept = succession.keep_latched(db, legacy.latched)
+            remarks = _remarks(caught_up, kept, legacy.baselines, history.baseline_dates(db))
+        recovery.set_aside(state_dir, RESERVE)  # or it would bring all its later records into the restored store
+        aside = recovery.set_aside(state_dir, STORE)
         if os.geteuid() == 0:
             os.chown(scratch / STORE, state_dir.stat().st_uid, state_dir.stat().st_gid)
         with replacing(state_dir / STORE) as draft:
@@ -106,7 +118,22 @@ def restore(settings: Settings, file: Path, overwrite: bool, now_ns: int, who: s
         )
         with reserve.editing(state_dir) as db:
             history.add_change(db, change)
-    return change
+    return change, remarks
+
+
+def _remarks(
+    caught_up: bool,
+    kept: list[succession.Latched],
+    baselines: dict[PathKey, int],
+    restored: dict[PathKey, list[tuple[int, int]]],
+) -> list[str]:
+    remarks = ["Alarms, baselines and models are kept as they were after the recovery."] if caught_up else []
+    remarks += [f"{each.alarm} of {'/'.join(each.key)} is newer than the backup, and still stands." for each in kept]
+    return remarks + [
+        f"The baseline of {'/'.join(key)} from {wording.day(since_ns)} is not in the backup: commission it again."
+        for key, since_ns in baselines.items()
+        if since_ns not in (date for date, _ in restored.get(key, ()))
+    ]
 
 
 def _unpack(file: Path, site: str, scratch: Path) -> Label:

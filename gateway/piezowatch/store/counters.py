@@ -19,6 +19,9 @@ class Counters:
             self._values[name] = value
             self._changed.add(name)
 
+    def add(self, name: str, count: int = 1) -> None:
+        self[name] += count
+
     def group(self, prefix: str) -> dict[str, int]:
         return {name.removeprefix(prefix): value for name, value in self._values.items() if name.startswith(prefix)}
 

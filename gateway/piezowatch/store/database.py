@@ -3,8 +3,9 @@
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from piezowatch.errors import InputError
@@ -12,6 +13,7 @@ from piezowatch.store.schema import MIGRATIONS
 
 STORE = "store.db"
 RESERVE = "reserve.db"
+RESERVE_JOURNAL = "PERSIST"  # making and deleting a journal each time would hold up the store's own syncs
 PAGE_BYTES = 2048  # a commit writes whole pages, and a frame of 1,024 samples would leave a larger one half empty
 LOG_BYTES = 8 << 20
 WAIT_S = 30.0
@@ -36,13 +38,20 @@ def connect(state_dir: Path, *, readonly: bool = False) -> sqlite3.Connection:
     return open_file(file, readonly=readonly)
 
 
-def open_file(file: Path, *, readonly: bool = False, journal: str = "WAL") -> sqlite3.Connection:
+def open_file(
+    file: Path, *, readonly: bool = False, still_busy: Callable[[], None] | None = None
+) -> sqlite3.Connection:
+    """`still_busy` is called now and then during any long statement."""
+    journal = RESERVE_JOURNAL if file.name == RESERVE else "WAL"
     if not readonly:
         _make(file)
     db = None
     try:
         uri = f"{file.absolute().as_uri()}?mode={'ro' if readonly else 'rw'}"
         db = sqlite3.connect(uri, uri=True, timeout=WAIT_S, isolation_level=None)
+        db.text_factory = partial(str, encoding="utf-8", errors="replace")  # a damaged byte must not stop a query
+        if still_busy:
+            db.set_progress_handler(still_busy, 1_000_000)
         version = _version(db, file)
         if not readonly:
             # FULL, because a frame is acknowledged on the strength of its commit.
@@ -93,6 +102,22 @@ def number(db: sqlite3.Connection, query: str, *parameters: object) -> int:
     """The one integer that a query gives; 0 if it gives none."""
     row = db.execute(query, parameters).fetchone()
     return int(row[0] or 0) if row else 0
+
+
+def data_version(db: sqlite3.Connection) -> int:
+    """It changes when another connection has committed."""
+    return number(db, "PRAGMA data_version")
+
+
+def empty_log(db: sqlite3.Connection) -> bool:
+    """Move the write-ahead log into the file, without waiting. False if a reader or a full disk stands in the way."""
+    db.execute("PRAGMA busy_timeout = 0")
+    try:
+        return not number(db, "PRAGMA wal_checkpoint(TRUNCATE)")
+    except sqlite3.OperationalError:
+        return False
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {WAIT_S * 1000:.0f}")
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import msgspec
 
 from piezowatch.assessment.baseline import Baseline
 from piezowatch.protocol.codec import decode, encode
+from piezowatch.store.database import number
 from piezowatch.store.paths import path_id
 
 _DAMAGE = ("porosity_pct", "depth_mm", "porosity_margin_pct", "depth_margin_mm")
@@ -34,6 +35,11 @@ def changes(db: Connection, after_id: int = 0) -> dict[int, Change]:
     """By id, in the order that they were stored."""
     rows = db.execute("SELECT * FROM changes WHERE id > ? ORDER BY id", (after_id,))
     return {row[0]: Change(**dict(zip(Change.__struct_fields__, row[1:], strict=True))) for row in rows}
+
+
+def last_recovery(db: Connection) -> Change | None:
+    change_id = number(db, "SELECT max(id) FROM changes WHERE kind = 'recovery'")
+    return changes(db, change_id - 1)[change_id] if change_id else None
 
 
 def add_baseline(
@@ -83,6 +89,10 @@ def baseline_at(dates: list[tuple[int, int]], time_ns: int) -> int:
 def activate(db: Connection, time_ns: int, scope: tuple[str, str] | None, folder: str | None) -> None:
     """Use the bundle in `folder`, under `state_dir`, for one path or the site. None hands back to the settings."""
     db.execute("INSERT INTO activations VALUES (NULL, ?, ?, ?, ?)", (time_ns, *(scope or (None, None)), folder))
+
+
+def last_activation(db: Connection) -> int:
+    return number(db, "SELECT max(id) FROM activations")
 
 
 def activations(db: Connection, scope: tuple[str, str] | None) -> list[tuple[int, str | None]]:

@@ -4,13 +4,17 @@ The drain only reads. What it has delivered is deleted in the daemon's next tran
 a crash it is sent once more, and InfluxDB merges identical points.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from piezowatch.alarms.table import LATCHING, Alarm
 from piezowatch.store.database import number
 
 LINES_A_ROW = 512
+SAMPLED_ROWS = 64
+_INSERT = "INSERT INTO outbox VALUES (?, ?, ?, ?)"
 
 
 class Delivery(NamedTuple):
@@ -39,7 +43,7 @@ class Outbox:
             self.last_id += 1
             self.points += len(row)
             values = (self.last_id, len(row), int(keep), "\n".join(row).encode())
-            self._db.execute("INSERT INTO outbox VALUES (?, ?, ?, ?)", values)
+            self._db.execute(_INSERT, values)
 
     def settle(self, deliveries: Sequence[Delivery], now_ns: int) -> None:
         self.points -= number(self._db, "SELECT sum(points) FROM outbox WHERE id <= ?", deliveries[-1].through_id)
@@ -48,12 +52,58 @@ class Outbox:
             self._db.executemany("INSERT INTO refused (time_ns, cause, line) VALUES (?, ?, ?)", refused)
             self.refused += len(refused)
 
-    def take_back(self) -> None:
-        """Queue the refused lines that someone has asked to resend."""
+    def take_back(self) -> bool:
+        """Queue the refused lines that someone has asked to resend. Returns whether there were any."""
         lines = [line for (line,) in self._db.execute("DELETE FROM refused WHERE resend RETURNING line")]
         self.add([line for line in lines if line.startswith("damage,")])
         self.add([line for line in lines if not line.startswith("damage,")], keep=True)
         self.refused = number(self._db, "SELECT count(*) FROM refused")
+        return bool(lines)
+
+    def bytes_by_node(self) -> Counter[str]:
+        """An estimate, from rows that are spread evenly over the outbox."""
+        first_id, sampled = number(self._db, "SELECT min(id) FROM outbox"), Counter[str]()
+        starts = range(first_id, self.last_id + 1, (self.last_id - first_id) // SAMPLED_ROWS + 1) if self.points else ()
+        lines = 0
+        for start in starts:
+            for (text,) in self._db.execute("SELECT lines FROM outbox WHERE id >= ? ORDER BY id LIMIT 1", (start,)):
+                for line in text.split(b"\n"):
+                    lines += 1
+                    sampled[line.partition(b",node=")[2].partition(b",")[0].decode(errors="replace")] += len(line)
+        return Counter({node: size * self.points // lines for node, size in sampled.items()})
+
+    def shed(self, node: str | None) -> Iterator[int]:
+        """Drop `damage` points, of one node or of all: the refused, then the oldest. Yields the counts as it goes."""
+        start = f"damage,node={node}," if node else "damage,"
+        query = "DELETE FROM refused WHERE id IN (SELECT id FROM refused WHERE line GLOB ? ORDER BY id LIMIT ?)"
+        while count := self._db.execute(query, (f"{start}*", LINES_A_ROW)).rowcount:
+            self.refused -= count
+            yield count
+        yield from self._thin((start.encode(),), keep=False)
+
+    def shed_fault_events(self, node: str | None, beyond_bytes: float) -> Iterator[int]:
+        """Drop the points of a node's faults, if events take more room than that."""
+        if node and number(self._db, "SELECT sum(length(lines)) FROM outbox WHERE keep") > beyond_bytes:
+            faults = (alarm for alarm in Alarm if alarm not in LATCHING)
+            yield from self._thin(tuple(f"alarm_event,alarm={alarm},node={node},".encode() for alarm in faults), True)
+
+    def _thin(self, starts: tuple[bytes, ...], keep: bool) -> Iterator[int]:
+        query = "SELECT id, points, lines FROM outbox WHERE id > ? AND keep = ? ORDER BY id LIMIT 1"
+        row_id = 0
+        while row := self._db.execute(query, (row_id, keep)).fetchone():
+            row_id, points, text = row
+            lines = text.split(b"\n")
+            if len(left := [line for line in lines if not line.startswith(starts)]) < len(lines):
+                self._db.execute("DELETE FROM outbox WHERE id = ?", (row_id,))  # an update would free no page
+                if left:
+                    self._db.execute(_INSERT, (row_id, len(left), keep, b"\n".join(left)))
+                self.points -= points - len(left)
+                yield len(lines) - len(left)
+
+
+def read_once(db: Connection) -> None:
+    """For the drain's connection, which needs no cache."""
+    db.execute("PRAGMA cache_size = 16")
 
 
 def waiting(db: Connection, after_id: int, most_lines: int) -> tuple[int, list[bytes]]:

@@ -1,12 +1,46 @@
 """The known paths, their alarm state and their alarm events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from sqlite3 import Connection
+from typing import Annotated
 
-from piezowatch.alarms.machine import Alarms, encode_state
+import msgspec
+
+from piezowatch.alarms.machine import Alarms, PathState, decode_state, encode_state
 from piezowatch.alarms.rules import Rules
-from piezowatch.alarms.table import Alarm, Change, Event, Trigger
+from piezowatch.alarms.table import LATCHING, Alarm, Change, Event, Trigger
 from piezowatch.store.database import number
+
+# Those of alarms that come and go by themselves, so that one bad node can make any number.
+FAULT_EVENTS = "alarm NOT IN ({})".format(", ".join(f"'{alarm}'" for alarm in LATCHING))
+
+Ranges = list[Annotated[list[int], msgspec.Meta(min_length=2, max_length=2)]]  # [first, last], ascending
+
+
+class Boot(msgspec.Struct, gc=False):
+    """`first` is the `seq` that it is taken to have begun with, and `stored` has the latest runs that are on disk."""
+
+    first: int
+    stored: Annotated[Ranges, msgspec.Meta(min_length=1)]
+
+
+Numbering = dict[int, Boot]
+decode_numbering = msgspec.json.Decoder(Numbering).decode
+
+
+class Record(msgspec.Struct, gc=False):
+    """A path as the daemon holds it. `new_results` and `new_bytes` have come since it was last stored."""
+
+    id: int
+    heard_ns: int | None = None
+    numbering: Numbering = {}
+    new_results: int = 0
+    new_bytes: int = 0
+
+    def heard(self, time_ns: int, payload_bytes: int) -> None:
+        self.heard_ns = time_ns
+        self.new_results += 1
+        self.new_bytes += payload_bytes
 
 
 def path_id(db: Connection, node: str, path: str) -> int:
@@ -17,6 +51,29 @@ def path_id(db: Connection, node: str, path: str) -> int:
 
 def ids(db: Connection) -> dict[tuple[str, str], int]:
     return {(node, path): path_id for path_id, node, path in db.execute("SELECT id, node, path FROM paths")}
+
+
+def records(db: Connection) -> dict[tuple[str, str], Record]:
+    rows = db.execute("SELECT node, path, id, heard_ns, coalesce(numbering, '{}') FROM paths")
+    return {(node, path): Record(path_id, heard, decode_numbering(text)) for node, path, path_id, heard, text in rows}
+
+
+def update(db: Connection, changed: Sequence[tuple[Record, PathState]]) -> None:
+    rows = []
+    for path, state in changed:
+        texts = encode_state(state).decode(), msgspec.json.encode(path.numbering).decode()
+        rows.append((path.heard_ns, *texts, path.new_results, path.new_bytes, path.id))
+        path.new_results = path.new_bytes = 0
+    db.executemany(
+        """UPDATE paths SET heard_ns = ?, alarms = ?, numbering = ?, result_count = result_count + ?,
+        raw_bytes = raw_bytes + ? WHERE id = ?""",
+        rows,
+    )
+
+
+def alarm_state(db: Connection, path_id: int) -> PathState | None:
+    (stored,) = db.execute("SELECT CAST(alarms AS BLOB) FROM paths WHERE id = ?", (path_id,)).fetchone()
+    return decode_state(stored) if stored else None
 
 
 def load_alarms(db: Connection, rules_for: Callable[[str, str], Rules]) -> Alarms:

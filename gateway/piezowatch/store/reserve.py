@@ -1,33 +1,27 @@
-"""The second copy of what cannot be measured again: baselines, alarms, activated models and the record of changes.
+"""The second copy of what cannot be measured again: paths, baselines, alarms, activated models and changes.
 
-It is a store of the same schema, with only those tables filled. They only grow, so copying either way is appending.
+It is a store of the same schema, with only those tables filled. They are only appended to, so copying either way is
+appending. A path's row follows when it is new or has an event, and otherwise once an hour.
 """
 
 import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from piezowatch.errors import InputError
-from piezowatch.store import history
-from piezowatch.store.database import (
-    RESERVE,
-    STORE,
-    DamagedStoreError,
-    connect,
-    is_damage,
-    open_file,
-    transaction,
-)
+from piezowatch.store.database import RESERVE, RESERVE_JOURNAL, STORE, connect, open_file, transaction
+from piezowatch.store.paths import FAULT_EVENTS
 
 log = logging.getLogger(__name__)
 
 TABLES = ("events", "baselines", "activations", "changes")
-JOURNAL = "PERSIST"  # making and deleting a journal each time would hold up the store's own syncs
-EVERY_S, RETRY_S = 0.5, 60.0
+EVERY_S, RETRY_S, ALL_PATHS_EVERY_S = 0.5, 60.0, 3600.0
+_OF_A_PATH = "id, node, path, heard_ns, alarms, numbering"
 
 
 @contextmanager
@@ -42,15 +36,30 @@ def editing(state_dir: Path) -> Iterator[sqlite3.Connection]:
         mirror(state_dir)
 
 
-def mirror(state_dir: Path) -> bool:
+def mirror(state_dir: Path, all_paths: bool = False) -> bool:
     """Bring the second copy up to date. A failure is logged and no more, since the store itself has the change."""
     try:
-        with closing(connect(state_dir)) as db:
-            _copy(db, state_dir, "main", "reserve")
+        with closing(connect(state_dir)) as db, attached(db, state_dir):
+            _append(db, "main", "reserve", all_paths)
+            for name in TABLES:
+                db.execute(
+                    f"""INSERT INTO reserve.checksums SELECT :name, id, {checksum_of(db, name, "copy")}
+                    FROM reserve.{name} AS copy
+                    WHERE id > (SELECT coalesce(max(id), 0) FROM reserve.checksums WHERE name = :name)""",
+                    {"name": name},
+                )
+            if all_paths:
+                _forget_shed_events(db)
     except (sqlite3.Error, OSError, InputError) as error:
         log.error("the second copy %s is behind: %s", state_dir / RESERVE, error)
         return False
     return True
+
+
+def take_back(db: sqlite3.Connection, state_dir: Path) -> int:
+    """Fill the store with what only the second copy has. Returns the number of rows."""
+    with attached(db, state_dir):
+        return _append(db, "reserve", "main", all_paths=False)
 
 
 class Follower:
@@ -61,106 +70,87 @@ class Follower:
         self._state_dir = state_dir
         self._thread: threading.Thread | None = None
         self._next_at = 0.0
+        self._all_paths_at = time.monotonic() + ALL_PATHS_EVERY_S
+
+    @property
+    def due_at(self) -> float | None:
+        """When to call `keep_up` again at the latest."""
+        return max(self._next_at, time.monotonic() + EVERY_S) if self.behind else None
 
     def keep_up(self) -> None:
-        if self.behind and time.monotonic() >= self._next_at and not (self._thread and self._thread.is_alive()):
-            self._thread = threading.Thread(target=self._catch_up, name="second copy", daemon=True)
+        now = time.monotonic()
+        all_paths = now >= self._all_paths_at
+        if (self.behind or all_paths) and now >= self._next_at and not (self._thread and self._thread.is_alive()):
+            self.behind = False
+            self._thread = threading.Thread(target=self._catch_up, args=(all_paths,), name="second copy", daemon=True)
             self._thread.start()
 
     def finish(self) -> None:
         if self._thread:
             self._thread.join()
-        self._catch_up()
+        self._catch_up(all_paths=True)
 
-    def _catch_up(self) -> None:
-        if self.behind:
-            self.behind = False
-            if mirror(self._state_dir):
-                self._next_at = time.monotonic() + EVERY_S
-            else:
-                self.behind, self._next_at = True, time.monotonic() + RETRY_S
-
-
-def open_recovering(state_dir: Path, now_ns: int, still_busy: Callable[[], None]) -> sqlite3.Connection:
-    """For the holder of the lock: check both files, set a damaged one aside, and fill each from the other."""
-    if cause := _damage(state_dir / RESERVE, still_busy):
-        log.error("the second copy is damaged (%s), and is made anew", cause)
-        set_aside(state_dir, RESERVE)
-    notes = []
-    if cause := _damage(state_dir / STORE, still_busy):
-        notes.append(f"the store was damaged ({cause}) and is set aside as {set_aside(state_dir, STORE).name}")
-    db = open_file(state_dir / STORE)
-    if _take_back(db, state_dir):
-        notes = notes or ["the store had lost its latest writes"]
-        notes.append("baselines, alarms and activated models are back from the second copy")
-    if notes:
-        log.critical("%s", "; ".join(notes))
-        with transaction(db):
-            history.add_change(db, history.Change(time_ns=now_ns, kind="recovery", note="; ".join(notes)))
-    mirror(state_dir)
-    return db
+    def _catch_up(self, all_paths: bool) -> None:
+        if not mirror(self._state_dir, all_paths):
+            self.behind, self._next_at = True, time.monotonic() + RETRY_S
+            return
+        self._next_at = time.monotonic() + EVERY_S
+        if all_paths:
+            self._all_paths_at = time.monotonic() + ALL_PATHS_EVERY_S
 
 
-def _take_back(db: sqlite3.Connection, state_dir: Path) -> bool:
+@contextmanager
+def attached(db: sqlite3.Connection, state_dir: Path) -> Iterator[None]:
+    """A transaction in which the second copy is the schema `reserve`. It locks only the file that is written."""
+    open_file(state_dir / RESERVE).close()
+    db.create_function("crc", -1, lambda *values: zlib.crc32(b"\0".join(value or b"" for value in values)))
+    db.execute("ATTACH ? AS reserve", (str(state_dir / RESERVE),))
     try:
-        return (state_dir / RESERVE).exists() and _copy(db, state_dir, "reserve", "main") > 0
-    except sqlite3.IntegrityError:
-        log.error("the second copy belongs to another store, and is set aside as %s", set_aside(state_dir, RESERVE))
-        return False
+        db.execute(f"PRAGMA reserve.journal_mode = {RESERVE_JOURNAL}")
+        db.execute("BEGIN")
+        with db:
+            yield
+    finally:
+        db.execute("DETACH reserve")
 
 
-def set_aside(state_dir: Path, name: str) -> Path:
-    """Rename a database and its journals, so that they still open together. Only under `exclusive`."""
-    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-    while (aside := state_dir / f"set-aside-{stamp}-{name}").exists():
-        stamp += "+"
-    for suffix in ("-wal", "-shm", "-journal", ""):
-        with suppress(FileNotFoundError):
-            (state_dir / f"{name}{suffix}").rename(f"{aside}{suffix}")
-    return aside
+def columns(db: sqlite3.Connection, table: str) -> list[str]:
+    """Those that are alike in both files: all but an event's frame, which may be shed."""
+    return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,)) if name != "payload"]
 
 
-def _damage(file: Path, still_busy: Callable[[], None]) -> str | None:
-    if not file.exists():
-        return None
-    if not file.stat().st_size:
-        # A process that was killed while it made the very first store leaves no second copy.
-        return "the file is empty" if file.with_name(RESERVE).exists() else None
-    try:
-        with closing(_open(file)) as db:
-            db.set_progress_handler(still_busy, 1_000_000)
-            verdict: str = db.execute("PRAGMA quick_check(1)").fetchone()[0]
-    except DamagedStoreError as error:
-        return str(error.__cause__)
-    except sqlite3.Error as error:
-        if not is_damage(error):
-            raise InputError(f"{file}: {error}") from error
-        return str(error)
-    return None if verdict == "ok" else verdict.splitlines()[-1]
+def checksum_of(db: sqlite3.Connection, table: str, row: str) -> str:
+    """An SQL expression, for use in `attached`."""
+    return "crc({})".format(", ".join(f"CAST({row}.{name} AS BLOB)" for name in columns(db, table)))
 
 
-def _open(file: Path) -> sqlite3.Connection:
-    return open_file(file, journal=JOURNAL if file.name == RESERVE else "WAL")
-
-
-def _copy(db: sqlite3.Connection, state_dir: Path, source: str, target: str) -> int:
-    """Append the rows that `target` lacks, with the alarm state of the paths they concern. Returns their number."""
+def _append(db: sqlite3.Connection, source: str, target: str, all_paths: bool) -> int:
+    """The rows that `target` lacks, with the state of the paths that they concern. Returns their number."""
 
     def lacking(table: str) -> str:
         return f"FROM {source}.{table} WHERE id > (SELECT coalesce(max(id), 0) FROM {target}.{table})"
 
-    _open(state_dir / RESERVE).close()
-    db.execute("ATTACH ? AS reserve", (str(state_dir / RESERVE),))
-    try:
-        db.execute(f"PRAGMA reserve.journal_mode = {JOURNAL}")
-        db.execute("BEGIN")  # not IMMEDIATE, which would lock the source too
-        with db:
-            db.execute(
-                f"""INSERT INTO {target}.paths (id, node, path, alarms)
-                SELECT id, node, path, alarms FROM {source}.paths WHERE id IN (
-                    SELECT path_id {lacking("events")} UNION SELECT path_id {lacking("baselines")})
-                ON CONFLICT (id) DO UPDATE SET alarms = excluded.alarms"""
-            )
-            return sum(db.execute(f"INSERT INTO {target}.{name} SELECT * {lacking(name)}").rowcount for name in TABLES)
-    finally:
-        db.execute("DETACH reserve")
+    newly_heard = f"heard_ns NOT NULL AND id IN (SELECT id FROM {target}.paths WHERE heard_ns IS NULL)"
+    count = db.execute(f"INSERT INTO {target}.paths ({_OF_A_PATH}) SELECT {_OF_A_PATH} {lacking('paths')}").rowcount
+    db.execute(
+        f"""INSERT INTO {target}.paths ({_OF_A_PATH}) SELECT {_OF_A_PATH} FROM {source}.paths
+        WHERE ? OR {newly_heard}
+            OR id IN (SELECT path_id {lacking("events")} UNION SELECT path_id {lacking("baselines")})
+        ON CONFLICT (id) DO UPDATE SET heard_ns = excluded.heard_ns, alarms = excluded.alarms,
+            numbering = excluded.numbering
+        WHERE (heard_ns, alarms, numbering) IS NOT (excluded.heard_ns, excluded.alarms, excluded.numbering)""",
+        (all_paths,),
+    )
+    for table in TABLES:
+        names = values = ", ".join(columns(db, table))
+        if table == "events":
+            names, values = f"{names}, payload", f"{values}, CASE WHEN NOT ({FAULT_EVENTS}) THEN payload END"
+        count += db.execute(f"INSERT INTO {target}.{table} ({names}) SELECT {values} {lacking(table)}").rowcount
+    return count
+
+
+def _forget_shed_events(db: sqlite3.Connection) -> None:
+    shed = f"""{FAULT_EVENTS} AND who IS NULL AND id < (SELECT max(id) FROM main.events)
+        AND id NOT IN (SELECT id FROM main.events)"""
+    if db.execute(f"DELETE FROM reserve.events WHERE {shed}").rowcount:
+        db.execute("DELETE FROM reserve.checksums WHERE name = 'events' AND id NOT IN (SELECT id FROM reserve.events)")

@@ -57,8 +57,28 @@ def frame(db: Connection, frame_id: int) -> Frame | None:
     return decode(row[0]) if row else None
 
 
-def any_stored(db: Connection) -> bool:
-    return bool(number(db, "SELECT EXISTS (SELECT 1 FROM results)"))
+def add_frames(cursor: Cursor, frames: Iterable[tuple[int, int, int, bytes]]) -> None:
+    """Each is its number in order of arrival, its path's id, its result's time, and its payload."""
+    cursor.executemany("INSERT INTO frames VALUES (?, ?, ?, ?)", frames)
+
+
+def frame_count(db: Connection) -> int:
+    """Over the store's life."""
+    return number(db, "SELECT max(id) FROM frames")
+
+
+def any_stored(db: Connection, path_id: int | None = None) -> bool:
+    if path_id is None:
+        return bool(number(db, "SELECT 1 FROM results LIMIT 1"))
+    return bool(number(db, "SELECT 1 FROM results WHERE path_id = ? LIMIT 1", path_id))
+
+
+def seq_span(db: Connection, path_id: int, boot: int) -> tuple[int, int] | None:
+    """The lowest and the highest `seq` among a boot's results."""
+    of_boot = "(seq) FROM results WHERE path_id = :path AND boot = :boot"
+    query = f"SELECT (SELECT min{of_boot}), (SELECT max{of_boot})"
+    lowest, highest = db.execute(query, {"path": path_id, "boot": boot}).fetchone()
+    return None if lowest is None else (lowest, highest)
 
 
 def archive(db: Connection, since_ns: int = 0, until_ns: int = LATEST_NS) -> Iterator[Archived]:

@@ -26,7 +26,7 @@ FIRST = (
     # Payloads as they came, numbered in order of arrival. The oldest are shed first.
     """CREATE TABLE frames (
         id INTEGER PRIMARY KEY, path_id INTEGER NOT NULL, time_ns INTEGER NOT NULL, payload BLOB NOT NULL)""",
-    # The next four only grow, are never shed, and have a second copy. An event keeps the frame that caused it.
+    # The next four are only appended to, and have a second copy. An event keeps the frame that caused it.
     """CREATE TABLE events (
         id INTEGER PRIMARY KEY, path_id INTEGER NOT NULL, time_ns INTEGER NOT NULL,
         alarm TEXT NOT NULL, state TEXT NOT NULL, boot INTEGER, seq INTEGER,
@@ -67,6 +67,17 @@ SECOND = (
     "ALTER TABLE results ADD COLUMN supply_v REAL",
     "ALTER TABLE baselines ADD COLUMN porosity_margin_pct REAL",
     "ALTER TABLE baselines ADD COLUMN depth_margin_mm REAL",
+    # What each path holds of the store, so that the cap can be shared fairly. Each start counts them again.
+    "ALTER TABLE paths ADD COLUMN result_count INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE paths ADD COLUMN raw_bytes INTEGER NOT NULL DEFAULT 0",
+    "CREATE INDEX frames_by_path ON frames (path_id)",
+    """UPDATE paths SET numbering = (
+        SELECT json_group_object(key, json_object('first', json_extract(value, '$[0][0]'), 'stored', json(value)))
+        FROM json_each(numbering) WHERE type = 'array') WHERE json_valid(numbering)""",
+    "INSERT OR IGNORE INTO counters SELECT 'former_session', 1 WHERE EXISTS (SELECT 1 FROM uptime)",
+    # In the second copy only: which of two rows that differ is as it was written.
+    """CREATE TABLE checksums (
+        name TEXT NOT NULL, id INTEGER NOT NULL, crc INTEGER NOT NULL, PRIMARY KEY (name, id)) WITHOUT ROWID""",
     # Worked out from the results, so it needs no second copy.
     """CREATE TABLE forecasts (
         path_id INTEGER PRIMARY KEY, until_ns INTEGER NOT NULL, basis TEXT NOT NULL, forecast TEXT NOT NULL)""",

@@ -27,3 +27,12 @@ class Uptime:
 
 def last_known_ns(db: Connection) -> int:
     return number(db, "SELECT end_ns FROM uptime ORDER BY id DESC LIMIT 1")
+
+
+def former_session_waits(db: Connection) -> bool:
+    """Release 0.1.0 has run on this store, and nothing has emptied its session at the broker since."""
+    return bool(number(db, "SELECT value FROM counters WHERE name = 'former_session'"))
+
+
+def forget_former_session(db: Connection) -> None:
+    db.execute("DELETE FROM counters WHERE name = 'former_session'")

@@ -10,6 +10,8 @@ class Health(msgspec.Struct, frozen=True, kw_only=True):
 
     `gaps` counts frames that were skipped in a node's numbering, and `missing` those of them that have not come since.
     `backlog` counts points that wait for InfluxDB, and `refused` those that it would not take.
+    `crowding` counts, by node, the records that were shed because it filled half of the store. `*_down_ns` is when the
+    present outage of that part began.
     """
 
     ok: bool
@@ -22,6 +24,9 @@ class Health(msgspec.Struct, frozen=True, kw_only=True):
     mqtt_error: str | None = None
     store_error: str | None = None
     influxdb_error: str | None = None
+    mqtt_down_ns: int | None = None
+    store_down_ns: int | None = None
+    influxdb_down_ns: int | None = None
     reload_error: str | None = None
     store_recovered: str | None = None
     clock_synchronised: bool = True
@@ -33,6 +38,7 @@ class Health(msgspec.Struct, frozen=True, kw_only=True):
     missing: int = 0
     rejected: dict[str, int] = {}
     shed: dict[str, int] = {}
+    crowding: dict[str, int] = {}
     backlog: int = 0
     refused: int = 0
     store_bytes: int = 0

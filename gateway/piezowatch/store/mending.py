@@ -1,0 +1,149 @@
+"""Finding and mending values that have changed on disk. SQLite checks its pages, but not what they hold.
+
+A damaged record comes back from the second copy. Where that has none, only the record itself is given up.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from piezowatch.alarms.machine import PathAlarms, PathState, Standing, decode_state, encode_state
+from piezowatch.alarms.rules import Rules
+from piezowatch.alarms.table import Alarm, Change, State
+from piezowatch.errors import InputError
+from piezowatch.protocol.codec import Name, decode
+from piezowatch.store import history, paths, reserve
+from piezowatch.store.database import number
+
+T = TypeVar("T")
+
+MOST_NOTES = 10
+_UNREADABLE = (ValueError, TypeError, InputError, msgspec.MsgspecError)
+
+
+def mend(db: sqlite3.Connection, state_dir: Path) -> list[str]:
+    """Returns a sentence for each thing that was wrong."""
+    with reserve.attached(db, state_dir):
+        notes = [note for table in reserve.TABLES for note in _reconcile(db, table)]
+        notes += [*_mend_names(db), *_drop_unreadable(db), *_mend_paths(db)]
+        for table in ("events", "changes"):  # a count that is too high would keep the next ones from InfluxDB
+            last_id = number(db, f"SELECT max(id) FROM main.{table}")
+            query = "UPDATE main.counters SET value = :last WHERE name = :name AND value > :last"
+            db.execute(query, {"name": f"announced_{table}", "last": last_id})
+    more = len(notes) - MOST_NOTES
+    return notes[:MOST_NOTES] + ([f"and {more:,} more such faults"] if more > 0 else [])
+
+
+def _reconcile(db: sqlite3.Connection, table: str) -> Iterator[str]:
+    """Where the two files differ, the second copy is right if it still has its checksum."""
+    names = reserve.columns(db, table)
+    differing = db.execute(
+        f"""SELECT own.id, {reserve.checksum_of(db, table, "copy")} IS
+            (SELECT crc FROM reserve.checksums WHERE name = '{table}' AND id = own.id)
+        FROM main.{table} AS own JOIN reserve.{table} AS copy USING (id)
+        WHERE {" OR ".join(f"own.{name} IS NOT copy.{name}" for name in names)}"""
+    ).fetchall()
+    for row_id, copy_is_right in differing:
+        source, target = ("reserve", "main") if copy_is_right else ("main", "reserve")
+        listed = ", ".join(names[1:])
+        db.execute(
+            f"""UPDATE OR IGNORE {target}.{table}
+            SET ({listed}) = (SELECT {listed} FROM {source}.{table} WHERE id = :id) WHERE id = :id""",
+            {"id": row_id},
+        )
+        if copy_is_right:
+            yield f"row {row_id} of the {table} was damaged, and is back from the second copy"
+
+
+def _mend_names(db: sqlite3.Connection) -> Iterator[str]:
+    """A name that differs from its second copy is settled by the path's frames, which carry it too."""
+    for path_id, *names in db.execute(
+        """SELECT id, own.node, own.path, coalesce(copy.node, own.node), coalesce(copy.path, own.path)
+        FROM main.paths AS own LEFT JOIN reserve.paths AS copy USING (id)"""
+    ).fetchall():
+        own, copy = tuple(names[:2]), tuple(names[2:])
+        if own == copy and _are_names(own):
+            continue
+        query = "SELECT payload FROM main.frames WHERE path_id = ? ORDER BY id DESC LIMIT 1"
+        sent = _attempt(lambda row: _name_in(row[0]), db.execute(query, (path_id,)).fetchone())
+        right = sent or next(filter(_are_names, (copy, own)), (f"damaged-{path_id}", "a"))
+        for schema in ("main", "reserve"):
+            db.execute(f"UPDATE OR IGNORE {schema}.paths SET node = ?, path = ? WHERE id = ?", (*right, path_id))
+        if right != own:
+            yield f"the name of {'/'.join(right)} was damaged"
+
+
+def _name_in(payload: bytes) -> tuple[str, str]:
+    frame = decode(payload)
+    return frame.node, frame.path
+
+
+def _are_names(key: tuple[object, ...]) -> bool:
+    return bool(_attempt(lambda names: msgspec.convert(names, tuple[Name, Name]), key))
+
+
+def _drop_unreadable(db: sqlite3.Connection) -> Iterator[str]:
+    """Records that are damaged in both files, or were before they had a second copy."""
+    lost = [
+        ("baselines", row_id, f"a baseline of {place} was damaged and is lost: commission the path again")
+        for row_id, place in db.execute(
+            "SELECT b.id, node || '/' || path FROM main.baselines AS b JOIN main.paths AS p ON p.id = path_id"
+        ).fetchall()
+        if not _attempt(lambda baseline_id: history.load_baseline(db, baseline_id), row_id)
+    ]
+    alarms, states = (", ".join(f"'{word}'" for word in words) for words in (Alarm, Change))
+    query = f"""SELECT id FROM main.events WHERE alarm NOT IN ({alarms}) OR state NOT IN ({states})
+        OR path_id NOT IN (SELECT id FROM main.paths)"""
+    lost += [("events", row_id, f"alarm event {row_id} was damaged and is lost") for (row_id,) in db.execute(query)]
+    for table, row_id, note in lost:
+        for schema in ("main", "reserve"):
+            db.execute(f"DELETE FROM {schema}.{table} WHERE id = ?", (row_id,))
+        db.execute("DELETE FROM reserve.checksums WHERE name = ? AND id = ?", (table, row_id))
+        yield note
+
+
+def _mend_paths(db: sqlite3.Connection) -> Iterator[str]:
+    latched = _latched(db)
+    for path_id, place, numbering, own, copy in db.execute(
+        """SELECT id, own.node || '/' || own.path, own.numbering, CAST(own.alarms AS BLOB), CAST(copy.alarms AS BLOB)
+        FROM main.paths AS own LEFT JOIN reserve.paths AS copy USING (id)"""
+    ).fetchall():
+        if numbering is not None and _attempt(paths.decode_numbering, numbering) is None:
+            db.execute("UPDATE main.paths SET numbering = NULL WHERE id = ?", (path_id,))
+            yield f"the numbering of {place} was damaged, so its next gap is not counted"
+        state = _attempt(decode_state, own)
+        if (own is None or state) and not _lacking(state, latched.get(path_id, {})):
+            continue
+        state = state or _attempt(decode_state, copy)
+        source = "its events and the second copy" if state else "its events: only damage alarms are kept"
+        state = state or PathAlarms("", "", Rules()).state
+        state.standings |= _lacking(state, latched.get(path_id, {}))
+        db.execute("UPDATE main.paths SET alarms = ? WHERE id = ?", (encode_state(state).decode(), path_id))
+        yield f"the alarm state of {place} was damaged, and is made anew from {source}"
+
+
+def _latched(db: sqlite3.Connection) -> dict[int, dict[Alarm, Standing]]:
+    """The damage alarms that stand, going by the last event of each. A shelved one may have nothing behind it."""
+    latched: dict[int, dict[Alarm, Standing]] = {}
+    for path_id, alarm, state, time_ns, _ in db.execute(
+        f"""SELECT path_id, alarm, state, time_ns, max(id) FROM main.events WHERE NOT ({paths.FAULT_EVENTS})
+        GROUP BY path_id, alarm"""
+    ):
+        if state in (Change.RAISED, Change.ACKNOWLEDGED):
+            latched.setdefault(path_id, {})[Alarm(alarm)] = Standing(state=State(state), since_ns=time_ns)
+    return latched
+
+
+def _lacking(state: PathState | None, latched: dict[Alarm, Standing]) -> dict[Alarm, Standing]:
+    standings = state.standings if state else {}
+    return {alarm: each for alarm, each in latched.items() if not standings.get(alarm, Standing()).state.active}
+
+
+def _attempt(read: Callable[[Any], T], stored: object) -> T | None:
+    try:
+        return read(stored)
+    except _UNREADABLE:
+        return None

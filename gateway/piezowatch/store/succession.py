@@ -1,0 +1,100 @@
+"""What a restored store takes over from the one that it replaces."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from piezowatch.alarms.machine import PathAlarms, PathKey, Standing, encode_state
+from piezowatch.alarms.rules import Rules
+from piezowatch.alarms.table import LATCHING, Alarm, Event
+from piezowatch.errors import InputError
+from piezowatch.store import history, paths, reserve
+from piezowatch.store.database import RESERVE, STORE, number, open_file
+
+
+class Latched(NamedTuple):
+    """A standing damage alarm, with its events and the frames behind them."""
+
+    key: PathKey
+    alarm: Alarm
+    standing: Standing
+    events: list[tuple[Event, bytes | None]]
+
+
+class Legacy(NamedTuple):
+    """`baselines` has each path's latest `since_ns`."""
+
+    latched: list[Latched]
+    baselines: dict[PathKey, int]
+
+
+def legacy_of(state_dir: Path) -> Legacy:
+    """From both files, since either may be damaged, or ahead of the other."""
+    latched: dict[tuple[PathKey, Alarm], Latched] = {}
+    baselines: dict[PathKey, int] = {}
+    for file in (state_dir / RESERVE, state_dir / STORE):
+        try:
+            if file.exists() and file.stat().st_size:
+                with closing(open_file(file)) as db:
+                    latched |= {(each.key, each.alarm): each for each in _latched(db)}
+                    baselines |= {key: dates[0][0] for key, dates in history.baseline_dates(db).items()}
+        except (InputError, sqlite3.Error, ValueError):
+            continue
+    return Legacy(list(latched.values()), baselines)
+
+
+def _latched(db: sqlite3.Connection) -> list[Latched]:
+    found = {
+        (key, alarm): Latched(key, alarm, watched.standing(alarm), [])
+        for key, watched in paths.load_alarms(db, lambda *_: Rules()).paths.items()
+        for alarm in LATCHING
+        if watched.standing(alarm).state.active
+    }
+    for event_id, event in paths.events(db).items():
+        if each := found.get(((event.node, event.path), event.alarm)):
+            (payload,) = db.execute("SELECT payload FROM events WHERE id = ?", (event_id,)).fetchone()
+            each.events.append((event, payload))
+    return list(found.values())
+
+
+def keep_latched(db: sqlite3.Connection, latched: list[Latched]) -> list[Latched]:
+    """Inside a transaction: raise those that do not stand in this store. Returns them."""
+    kept = []
+    for each in latched:
+        path_id = paths.path_id(db, *each.key)
+        watched = PathAlarms(*each.key, Rules(), paths.alarm_state(db, path_id))
+        if watched.standing(each.alarm).state.active:
+            continue
+        known = "SELECT 1 FROM events WHERE path_id = ? AND alarm = ? AND time_ns = ?"
+        for event, payload in each.events:
+            if not number(db, known, path_id, event.alarm, event.time_ns):
+                paths.add_event(db, event, payload)
+        watched.state.standings[each.alarm] = each.standing
+        db.execute("UPDATE paths SET alarms = ? WHERE id = ?", (encode_state(watched.state).decode(), path_id))
+        kept.append(each)
+    return kept
+
+
+def catch_up_after_recovery(db: sqlite3.Connection, state_dir: Path) -> bool:
+    """If the second copy goes on from this backup through a recovery, take all that it has. Returns whether it does.
+
+    Such a restore is made to get the results back, not to undo anything.
+    """
+    if not (state_dir / RESERVE).exists():
+        return False
+    try:
+        with reserve.attached(db, state_dir):
+            since = "id > (SELECT coalesce(max(id), 0) FROM main.changes)"
+            if not number(db, f"SELECT 1 FROM reserve.changes WHERE kind = 'recovery' AND {since}"):
+                return False
+            for table in ("paths", *reserve.TABLES):
+                names = ("node", "path") if table == "paths" else reserve.columns(db, table)
+                differ = " OR ".join(f"own.{name} IS NOT copy.{name}" for name in names)
+                both = f"main.{table} AS own JOIN reserve.{table} AS copy USING (id)"
+                if number(db, f"SELECT 1 FROM {both} WHERE {differ}"):
+                    return False
+        reserve.take_back(db, state_dir)
+    except (InputError, sqlite3.Error):
+        return False
+    return True
