@@ -110,7 +110,7 @@ def test_the_heartbeat_covers_every_path_and_alarm(gateway, peer, database):
 
     rows = database.query("SELECT * FROM alarm_state GROUP BY * ORDER BY time DESC LIMIT 1")
     latest = {(row["node"], row["alarm"]): row for row in rows}
-    assert len(latest) == 10
+    assert len(latest) == 12
     assert {key for key, row in latest.items() if row["raised"]} == {
         ("n0", "damage_warning"),
         ("n0", "damage_critical"),

@@ -174,7 +174,7 @@ class Recorder:
             self._to_store.add(key)
             raw.append((self.frames, path.id, time_ns, arrival.payload))
             lines.append(points.damage(site, result, time_ns, shot_ns is not None))
-            if events := self.alarms.observe(result, time_ns, shot_ns):
+            if events := self.alarms.observe(result, time_ns, shot_ns, arrival.received_ns):
                 self._add_events(events, arrival.payload)
         results.add_frames(cursor, raw)
         self._queue(lines)

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from piezowatch.alarms.machine import PathAlarms, PathState, Standing, decode_state, encode_state
-from piezowatch.alarms.rules import Rules
+from piezowatch.alarms.standing import Standing
+from piezowatch.alarms.state import PathState, decode_state, encode_state, new_state
 from piezowatch.alarms.table import Alarm, Change, State
 from piezowatch.errors import InputError
 from piezowatch.protocol.codec import Name, decode
@@ -119,7 +119,7 @@ def _mend_paths(db: sqlite3.Connection) -> Iterator[str]:
             continue
         state = state or _attempt(decode_state, copy)
         source = "its events and the second copy" if state else "its events: only damage alarms are kept"
-        state = state or PathAlarms("", "", Rules()).state
+        state = state or new_state()
         state.standings |= _lacking(state, latched.get(path_id, {}))
         db.execute("UPDATE main.paths SET alarms = ? WHERE id = ?", (encode_state(state).decode(), path_id))
         yield f"the alarm state of {place} was damaged, and is made anew from {source}"
@@ -133,7 +133,9 @@ def _latched(db: sqlite3.Connection) -> dict[int, dict[Alarm, Standing]]:
         GROUP BY path_id, alarm"""
     ):
         if state in (Change.RAISED, Change.ACKNOWLEDGED):
-            latched.setdefault(path_id, {})[Alarm(alarm)] = Standing(state=State(state), since_ns=time_ns)
+            latched.setdefault(path_id, {})[Alarm(alarm)] = Standing(
+                state=State(state), since_ns=time_ns, raised_ns=time_ns
+            )
     return latched
 
 

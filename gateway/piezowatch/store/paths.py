@@ -6,8 +6,9 @@ from typing import Annotated
 
 import msgspec
 
-from piezowatch.alarms.machine import Alarms, PathState, decode_state, encode_state
+from piezowatch.alarms.machine import Alarms
 from piezowatch.alarms.rules import Rules
+from piezowatch.alarms.state import PathState, decode_state, encode_state
 from piezowatch.alarms.table import LATCHING, Alarm, Change, Event, Trigger
 from piezowatch.store.database import number
 

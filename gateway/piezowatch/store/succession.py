@@ -5,8 +5,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from piezowatch.alarms.machine import PathAlarms, PathKey, Standing, encode_state
+from piezowatch.alarms.machine import PathAlarms, PathKey, encode_state
 from piezowatch.alarms.rules import Rules
+from piezowatch.alarms.standing import Standing
 from piezowatch.alarms.table import LATCHING, Alarm, Event
 from piezowatch.errors import InputError
 from piezowatch.store import history, paths, reserve
