@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
-from piezowatch_training.two_feature.runs import Runs
-from piezowatch_training.workers import Workers
 
 from piezowatch.commands import main
 from piezowatch.recordings.files import write_frames
-from piezowatch_solver.structure import load_structure
+from piezowatch_solver.structure.definition import load_structure
+from piezowatch_training.models.two_feature.runs import Runs
+from piezowatch_training.sweeps.workers import Workers
 from tests.waveform.pulses import PEAK_S, crosstalk, frame_of, wave
 
 

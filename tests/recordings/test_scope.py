@@ -149,6 +149,7 @@ def with_line(number, *replacement):
         (PLAIN + PLAIN, "line 121: the samples are not evenly spaced"),
         (with_line(50, "1.45e-5,#VALUE!"), "line 50: a number is missing"),
         (with_line(4, "-8.5e-6,#VALUE!"), "line 4: a number is missing"),
+        ("dt=5e-7\n0.1\n0.2\nNaN\n" + rows("{v}"), "line 4: a number is missing"),
         (with_line(50, "1.45e-5,NaN"), "line 50: a number is missing"),
         (("0.5," * 200 + "\n") * 9, "over 128 columns"),
         ("x" * 20_000, "a line has over"),

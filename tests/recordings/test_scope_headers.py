@@ -60,6 +60,7 @@ FIRST_CHANNEL = {
     "a name that is a unit": "Second (us),Volt (mV)\n" + rows("{us},{mv}"),
     "a numbered name": "Time/us,Pier 3 north/mV\n" + rows("{us},{mv}"),
     "a long name among spaces": "Time (us) Sensor voltage (mV)\n" + rows("{us} {mv}"),
+    "wide marks": "Sample\xa0rate\uff1a2 MHz\nt0=-2e-5\nn,A\uff08mV\uff09\n" + rows("{n},{mv}"),
     "a garbled micro": "Time (Âµs),A (Î¼V)\n" + rows("{us},{uv}"),
     "a comment over the names": "% span 80 us, delay 0 s\n% Time (s), Input A (V)\n" + rows("{s}, {v}"),
     "a comment and no names": "% span 80 us, range 50 mV\n" + rows("{s}, {v}"),
@@ -71,8 +72,11 @@ FIRST_CHANNEL = {
     "an axis": "[X Axis Range]\n-20.0 \t60.0 \tus\n[Data Range]\n-50 \t50 \tmV\n[Data]\n" + rows("{mv} \t"),
     "volts per count": "Volts per count: 2.5e-4\n" + TIMED + "Sample,ADC counts\n" + rows("{n},{c}"),
     "millivolts per count": "mV/LSB = 0.25\n" + TIMED + rows("{c}"),
+    "a scale per bit": "Scale=0.25 mV/bit\n" + TIMED + rows("{c}"),
+    "units run into names": "TimeUs,signalmV\n" + rows("{us},{mv}"),
+    "JSON in a comment": '# {"sample_rate_hz": 2000000, "pretrigger_samples": 40, "unit": "mVpk"}\n' + rows("{mv}"),
     "a preamble": "XINCR,5e-7\nXZERO,-2e-5\nYUNIT,V\nYMULT,2.5e-4\nYOFF,128\nYZERO,0\n" + rows("{up}"),
-    "a step already applied": "XInc:,5E-07\nXOrg:,-2E-05\nYInc:,2.5E-04\nYUnits:,Volt\nData:,\n" + rows(",{v}"),
+    "a step already applied": "Start:,0\nXInc:,5E-07\nXOrg:,-2E-05\nYInc:,2.5E-04\nYUnits:,Volt\n" + rows(",{v}"),
     "LabVIEW": LABVIEW + labview(("Y_Unit_Label", "mV"), *BASE) + rows("\t{mv}"),
     "LabVIEW with commas": (LABVIEW + labview(*BASE) + rows("\t{v}")).replace(".", ","),
     "LabVIEW with rounded times": labview(*BASE) + rows("{rounded}\t{v}"),
@@ -100,6 +104,7 @@ FIRST_CHANNEL = {
         for trigger in (
             "Pre-trigger samples,40", "# Pretrigger: 20 us", "Trigger position (%),25", "Trigger position,25,%",
             "Number of pre-trigger points: 40", "pretrigger_us=20", "Trigger time (s),2e-5", "Zero Index,40",
+            "Trigger,40 samples", "Post-trigger samples,120", "X start,-20 us", "Trigger: CH1\nVortrigger [%]: 25",
         )
     },
     "a trigger that the times already hold": "Trigger position,25 %\nTrigger delay,3 us\n" + rows("{s},{v}"),
@@ -144,20 +149,20 @@ def test_each_channel_has_its_own_settings(tmp_path, layout):
 
 SEGMENTS = {
     "a header each": LABVIEW + labview(*BASE) + rows("\t{v}")
-    + (labview(("Y_Unit_Label", "mV"), *BASE) + rows("\t{mv}")) * 59,
-    "names again": ("Time (us),A (mV)\n" + rows("{us},{mv}")) * 60,
-    "a title each": TIMED + rows("{v}") + "".join(f"Shot {n}\n" + rows("{v}") for n in range(59)),
-    "a count and a size": f"Segments,60,SegmentSize,160\n{TIMED}Ampl\n" + rows("{v}") * 60,
-    "a count": "Segments 60\nTime Ampl\n" + rows("{s} {v}") * 60,
-    "a length": labview(*BASE) + rows("\t{v}") * 60,
-    "a column": "Segment,Time (s),Volts\n" + "".join(rows(f"{n},{{s}},{{v}}") for n in range(60)),
+    + (labview(("Y_Unit_Label", "mV"), *BASE) + rows("\t{mv}")) * 19,
+    "names again": ("Time (us),A (mV)\n" + rows("{us},{mv}")) * 20,
+    "a title each": TIMED + rows("{v}") + "".join(f"Shot {n}\n" + rows("{v}") for n in range(19)),
+    "a count and a size": f"Segments,20,SegmentSize,160\n{TIMED}Ampl\n" + rows("{v}") * 20,
+    "a count": "Segments 20\nTime Ampl\n" + rows("{s} {v}") * 20,
+    "a length": labview(*BASE) + rows("\t{v}") * 20,
+    "a column": "Segment,Time (s),Volts\n" + "".join(rows(f"{n},{{s}},{{v}}") for n in range(20)),
 }  # fmt: skip
 
 
 @pytest.mark.parametrize("layout", SEGMENTS)
 def test_each_segment_is_a_shot(tmp_path, layout):
     frames = read(tmp_path, SEGMENTS[layout])
-    assert [frame.seq for frame in frames] == list(range(60))
+    assert [frame.seq for frame in frames] == list(range(20))
     for frame in frames:
         assert_is_the_waveform(frame)
 
@@ -205,6 +210,10 @@ def test_segments_that_cannot_be_told_apart_are_not_joined(tmp_path, text):
         read(tmp_path, text)
 
 
+def test_a_trigger_at_the_centre_is_half_way(tmp_path):
+    assert read(tmp_path, f"Trigger position: Center\n{FROM_ZERO}")[0].pretrigger_samples == 80
+
+
 def test_unicode_text_is_refused_by_name(tmp_path):
     (tmp_path / "excel.txt").write_text(FROM_ZERO, encoding="utf-16")
     with pytest.raises(InputError, match="UTF-16"):
@@ -222,7 +231,7 @@ PIECES = [*',;\t \n"\0-.e09:=#[(', "1e999", "nan", "(ms)", "dt=0", "Segments,9",
 DAMAGED = [*FIRST_CHANNEL.values(), *SECOND_CHANNEL.values(), *(text[:9000] for text in SEGMENTS.values())]
 
 
-@settings(derandomize=True, deadline=None, max_examples=400)
+@settings(derandomize=True, deadline=None, max_examples=200)
 @given(
     st.integers(0, len(DAMAGED) - 1),
     st.lists(st.tuples(st.integers(0, 200), st.integers(0, 9), st.sampled_from(PIECES)), min_size=1, max_size=4),

@@ -16,7 +16,7 @@ LONGEST_LINE = 2000
 
 _UNIT = rf"{PREFIX}(?:{SECONDS}|{VOLTS}|(?=\w){HERTZ})|{SAMPLES}|%|percent"
 _TAG = r"(?:ch|channel)[ _]?(?P<tag>\d+|[a-d]\b)"
-_BEFORE_NAME = rf"""(?:^|[,;\t|]|\s\s|(?:(?<=\d)|(?<=hz|/s|[nu]s))\s)["'#%*/\[ ]{{0,40}}(?:{_TAG}[ _:.]{{0,3}})?"""
+_BEFORE_NAME = rf"""(?:^|[,;\t|]|\s\s|(?:(?<=\d)|(?<=hz|/s|[nu]s))\s)["'#%*/\[{{ ]{{0,40}}(?:{_TAG}[ _:.]{{0,3}})?"""
 _AFTER_NAME = (
     rf"(?: ?[(\[](?P<bracketed>[^)\]]{{1,20}})[)\]]|(?: in |[ _/])(?P<suffix>{_UNIT}))?"
     r"""(?:["'\]\s]{0,40}(?P<colon>[:=])["' ]{0,40}|["'\] ]{0,40}(?=[,;\t|]|$)| (?= {0,40}[-+.\d]))"""
@@ -160,7 +160,7 @@ def _unnumbered(line: str) -> str:
 
 
 def _filled(row: Sequence[str]) -> list[str]:
-    parts = (part.strip("\"' \t") for cell in row for part in re.split(r" (?=CH\d+:)", cell))
+    parts = (part.strip("\"'} \t") for cell in row for part in re.split(r" (?=CH\d+:)", cell))
     return [part for part in parts if part]
 
 

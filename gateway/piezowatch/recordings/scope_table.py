@@ -28,6 +28,8 @@ STAMP = re.compile(r"\b\d\d?:\d\d(?::\d\d(?:\.\d+)?)?|\b\d{1,4}([-/.])(?:\d\d?|[
 
 _BLANK = ' \t\r\n,;|"\0\x1a\xa0'
 _WORDS = re.compile(r'"[^"]*"|[(\[]\S*|\S+(?: \w{1,2}(?= [(\[]))?(?: [(\[]\S+)?')  # "Channel A (V)" is one cell
+_LOST = re.compile(r"[-+]?nan|n/a|#(?:n/a|[\w/]+!)", re.IGNORECASE)  # where a sample should have been
+_PLAIN = str.maketrans("\xa0\uff08\uff09\uff1a", " ():")  # a fixed space, and the wide marks of East Asian text
 _WORDY = re.compile(r'^[" ]*(?:[^\W\d]|[#%*\[])', re.MULTILINE)
 
 
@@ -68,7 +70,7 @@ class Table:
         self.columns = sorted({*self.columns, *_numeric(self._head[:32], least=32)})  # a channel may be shorter
         if len(self.columns) > MAX_COLUMNS:
             raise InputError(f"it has over {MAX_COLUMNS} columns: expected a sample a line")
-        self.header = [row.text for row in rows[:first]]
+        self.header = [row.text.translate(_PLAIN) for row in rows[:first]]
         aside = ([cell for i, cell in enumerate(row.cells) if i not in self.columns] for row in self._head[:50])
         self.beside = [line for line in map("\t".join, aside) if re.search(r"[^\W\d]{2}", line)]
         numbers = "".join(cell_at(row.cells, column) for row in sample for column in self.columns)
@@ -78,7 +80,8 @@ class Table:
         """Where the first run of numbers in the table's first column starts."""
         run = 0
         for index, row in enumerate(rows if self.columns else ()):
-            run = run + 1 if is_number(cell_at(row.cells, self.columns[0])) and not self._is_remark(row) else 0
+            cell = cell_at(row.cells, self.columns[0])
+            run = run + 1 if _LOST.fullmatch(cell) or (is_number(cell) and not self._is_remark(row)) else 0
             if run == LEAST_ROWS:
                 return index + 1 - run
         raise InputError(
@@ -124,7 +127,8 @@ class Table:
         values = np.reshape([number(cell_at(row.cells, c)) for row in rows for c in columns], (-1, len(columns)))
         values[np.array([self._is_remark(row) for row in rows], bool)] = math.nan
         empty = (rows[index] for index in np.flatnonzero(np.isnan(values).all(axis=1)))
-        return Numbers(values, np.array([row.line for row in rows], np.int64), {row.line: row.text for row in empty})
+        remarks = {row.line: row.text.translate(_PLAIN) for row in empty}
+        return Numbers(values, np.array([row.line for row in rows], np.int64), remarks)
 
     def _top(self) -> list[str]:
         return list(islice(iter(lambda: self._file.readline(MAX_LINE), ""), HEAD_LINES))

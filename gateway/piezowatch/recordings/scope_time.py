@@ -26,13 +26,15 @@ _INTERVAL = (
     r"|[xt] incr?|delta(?: [xt])?|d[tx]|h resolution|signal resolution|abtastintervall|horiz(?:ontal)? interval"
 )
 _RATE = r"(?:sampl(?:e|ing)|acquisition|digiti[sz](?:er|ing|ation)) (?:rate|freq(?:uency)?)|abtast(?:rate|frequenz)|fs"
-_START = r"[xt] 0|x org|x origin|x start|x zero|h offset|start(?: time)?|time of first (?:sample|point)"
-_PRETRIGGER = r"pre (?:trig(?:ger)?(?: (?:samples?|points?|count|length|size|time|depth|ratio))?|samples)"
+_START = (r"[xt] 0|x org|x origin|x start|x zero|h offset|time of first (?:sample|point)", r"start(?: time)?")
+_MEASURE = r"(?: (?:samples?|points?|count|length|size|time|depth|ratio))?"
 _TRIGGER = (
-    rf"(?:[a-z]{{1,12}} ){{0,2}}(?:{_PRETRIGGER}"
-    r"|trig(?:ger)? (?:point|index|sample|address|position|pos|location|time|at)"
-    r"|zero index|(?:samples|points) before (?:the )?trigger)|pt off"
+    rf"(?:pre|vor) trig(?:ger)?{_MEASURE}|pre samples|(?:samples|points) before (?:the )?trigger",
+    r"trig(?:ger)? (?:point|index|sample|address|position|pos|location|at)|zero index|pt off|reference position",
+    rf"post trig(?:ger)?{_MEASURE}",
+    r"trig(?:ger)? time",
 )
+_MIDDLE = r"cent(?:er|re)|mid"
 _DELAY = r"trig(?:ger)? (?:delay|offset)|(?:horizontal|time) (?:position|offset|delay)|delay(?: time)?"
 
 
@@ -78,27 +80,42 @@ def stated_pretrigger(header: Header, base: TimeBase, count: int, first: int) ->
     """The samples before the trigger, as far as the file says. `first` is the number of the first sample."""
     interval, start = base
     if start is None:
-        start = _stated_start(header, interval * count)
-        start = min(0, first) * interval if start is None else start + first * interval
+        stated = _stated_start(header, interval * count)
+        start = min(0, first) * interval if stated is None else stated + first * interval
+    elif abs(start) <= 1.5 * interval:
+        start += min(0, _stated_start(header, interval * count) or 0)
     from_zero = abs(start) <= 1.5 * interval or start == first * interval > 0
     if start < 0 and not from_zero:
         return -start / interval
     # Times that never go below zero may count from the first sample, wherever the trigger was.
-    trigger = header.one(_TRIGGER, _ZERO_OPTION)
-    if trigger and not STAMP.search(trigger.value) and trigger.value.lower() not in ("off", "none", "no", "n/a"):
-        value, unit = header.amount(trigger, _ZERO_OPTION, _implied_unit(header, trigger))
-        if re.search(_PRETRIGGER.replace(" ", ".?"), trigger.name, re.IGNORECASE):
-            value = abs(value)  # some write it as a negative count
-        if value and (from_zero or not size_of(unit, SECONDS)):
-            samples = in_samples(Amount(value, unit), interval, count)
-            if samples is None or not 0 <= samples <= count:
-                raise trigger.refusal(_ZERO_OPTION)
-            return samples
-    elif from_zero and not header.maker.middle:
-        delay = header.one(_DELAY, _ZERO_OPTION)
+    if not (trigger := _trigger(header)):
+        delay = header.one(_DELAY, _ZERO_OPTION) if from_zero and not header.maker.middle else None
         if delay and re.match(r"[-+0.,]*[1-9]", delay.value):  # makers differ on its sign, and on where it counts from
             raise delay.refusal(_ZERO_OPTION)
-    return -start / interval
+        return -start / interval
+    if re.match(_MIDDLE, trigger.value, re.IGNORECASE):
+        return count / 2
+    value, unit = header.amount(trigger, _ZERO_OPTION, _implied_unit(header, trigger))
+    name = trigger.name.lower()
+    if "post" not in name and (not value or (size_of(unit, SECONDS) and not from_zero)):
+        return -start / interval
+    samples = in_samples(Amount(abs(value) if "pre" in name else value, unit), interval, count)  # some count it back
+    if samples is None or not 0 <= samples <= count:
+        raise trigger.refusal(_ZERO_OPTION)
+    return count - samples if "post" in name else samples
+
+
+def _trigger(header: Header) -> Setting | None:
+    """The setting that places the trigger. One called just `Trigger` mostly gives a source or a level instead."""
+    for names in _TRIGGER:
+        setting = header.one(rf"(?:[a-z]{{1,12}} ){{0,2}}(?:{names})", _ZERO_OPTION)
+        if setting and not STAMP.search(setting.value) and setting.value.lower() not in ("off", "none", "no", "n/a"):
+            return setting
+    for setting in header.all("trigger"):
+        given = amount(setting.value, header.decimal_mark, setting.unit)
+        if re.match(_MIDDLE, setting.value, re.IGNORECASE) or (given and in_samples(given, 1, 1)):
+            return setting
+    return None
 
 
 def pretrigger_of(text: str) -> Amount:
@@ -121,7 +138,7 @@ def in_samples(span: Amount, interval_s: float, count: int) -> float | None:
 
 
 def _implied_unit(header: Header, trigger: Setting) -> str:
-    if re.search("sample|point|index|address|count|^pt", trigger.name, re.IGNORECASE):
+    if re.search("sample|point|index|address|count|length|size|^pt", trigger.name, re.IGNORECASE):
         return "samples"
     stated = re.search("time", trigger.name, re.IGNORECASE) and header.one(_UNIT_NAMES, _ZERO_OPTION, words=True)
     return stated.value if stated else ""
@@ -210,7 +227,7 @@ def _stated_start(header: Header, duration_s: float) -> float | None:
         return span[0]
     if header.maker.middle and (middle := header.one(header.maker.middle, _ZERO_OPTION)):
         return _seconds(header, middle, _ZERO_OPTION) - duration_s / 2
-    setting = header.one(_START, _ZERO_OPTION)
+    setting = header.one(_START[0], _ZERO_OPTION) or header.one(_START[1], _ZERO_OPTION)
     if not setting or STAMP.search(setting.value) or not re.match(r"\W*\d", setting.value):
         return None
     start = _seconds(header, setting, _ZERO_OPTION)

@@ -16,7 +16,7 @@ _VALUES = r"vertical|vert\.?|[vy]|amplitudes?|ampl?|signal|voltages?|data|values
 _UNIT_NAMES = rf"(?:(?:{_VALUES}) )?(?:axis )?(?:units?|einheit|unités?)(?: label| text| string)?"
 _PER_COUNT = (
     rf"(?:{VOLTS}|mv|uv|voltage) (?:per|/) (?:{COUNTS}|adc value|step|level|point)|y inc(?:rement)?|y mult(?:iplier)?"
-    r"|v resolution|lsb(?: size| weight| value)?|(?:scale|scaling|conversion|calibration) factor|multiplier"
+    r"|v resolution|(?:1 )?lsb(?: size| weight| value)?|(?:scale|scaling|conversion|calibration) factor|multiplier"
 )
 _ZERO_COUNT = rf"y ref(?:erence)?|y off|zero (?:{COUNTS}|level)|adc (?:zero|offset)"
 _ZERO_VOLTS = r"y org|y origin|y zero|v offset"
@@ -52,7 +52,7 @@ def in_volts(values: NDArray[np.float64], header: Header, timed: bool, unit: str
     whole = not (values % 1).any()
     if maker.counts_per_division and whole and not timed and (division := header.one(_PER_DIVISION, OPTION)):
         return values * _volts(header, division, size) / maker.counts_per_division
-    step = None if maker.scaled else header.one(_PER_COUNT, OPTION)
+    step = None if maker.scaled else _step(header)
     if step and (whole or counted):
         return _from_counts(values, header, step, size)
     if counted:
@@ -80,6 +80,14 @@ def _unit_setting(header: Header) -> Setting | None:
     found = header.all(_UNIT_NAMES, words=True)
     # `Units: s, mV` names the time's too.
     return header.mine([one for one in found if unit_in(one.value, VOLTS) or not unit_in(one.value, SECONDS)], OPTION)
+
+
+def _step(header: Header) -> Setting | None:
+    """What one count is worth, known by its name or by a unit such as `mV/bit`."""
+    per_count = [
+        one for one in header.all(_CONVERTER) if re.search(rf"(?:/|per) ?{COUNTS}$", one.unit or one.value, re.I)
+    ]
+    return header.mine(header.all(_PER_COUNT) or per_count, OPTION)
 
 
 def _remarked(header: Header) -> float | None:

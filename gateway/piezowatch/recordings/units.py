@@ -2,10 +2,11 @@
 
 import math
 import re
+import unicodedata
 from typing import NamedTuple
 
 SECONDS = r"(?:s|secs?|sek|second[eoi]?s?|sekunden?|segundos?|с)"
-VOLTS = r"(?:v|volts?|в)"
+VOLTS = r"(?:v(?:pp?|pk|ac|dc)?|volts?|в)"
 HERTZ = r"(?:hz|hertz|(?:sa?|samples?) ?(?:/|per ) ?s(?:ec(?:ond)?)?|sps|)"
 SAMPLES = r"(?:samples?|sa|points?|pts?)"
 COUNTS = r"(?:(?:adc|raw).?)?(?:counts?|codes?|lsb|adc|adu|raw|bits?|digits?)"
@@ -20,6 +21,7 @@ PREFIX = f"(?:{'|'.join(sorted(_SMALL | _LARGE, key=len, reverse=True))})"
 
 _SPELLINGS = str.maketrans({",": ".", "−": "-", "–": "-", "∞": "inf", "'": None, '"': None, "\xa0": None})
 _AMOUNT = re.compile(r"\(?([-+−]?[.,]?\d(?:[ ',._\xa0\u202f]?\d)*\.?(?:e[-+−]?\d+)?)\s*(.*)", re.IGNORECASE)
+_CAMEL = re.compile(r"(?<=[a-z]{3})(?=[muµ]V\b|[MU][vs]\b)")  # signalmV, TimeUs
 _BRACKETS = re.compile(r"[(\[]\s*([^()\[\]]*?)\s*[)\]]")
 
 
@@ -34,7 +36,7 @@ def number(cell: str) -> float:
         return float(cell)
     except ValueError:
         try:
-            return float(cell.translate(_SPELLINGS))
+            return float(unicodedata.normalize("NFKC", cell.translate(_SPELLINGS)))
         except ValueError:
             return math.nan
 
@@ -65,7 +67,7 @@ def unit_in(label: str, base: str) -> float | None:
     """The size of the unit in a label such as `(ms)`, `time_us`, `C1 in V` or `Second`. `50 mV` is no label."""
     if unclear_unit(label, base):
         return None
-    words = re.sub(r"\b(ch|channel|kanal|voie|in)[ _]?\d+", " ", label.lower())
+    words = re.sub(r"\b(ch|channel|kanal|voie|in)[ _]?\d+", " ", _CAMEL.sub(" ", label).lower())
     words = re.sub(r"(?<![^\W\d])\d+\.?\s*[^\W\d]+|\S*/div", " ", words)
     sizes = [size_of(word, base) for word in [*_BRACKETS.findall(label), *re.split(r"[^\w\ufffd]+|_", words)[::-1]]]
     return next(filter(None, sizes), None)

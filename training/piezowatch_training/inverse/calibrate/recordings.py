@@ -27,6 +27,8 @@ ALIKE = 2.0
 
 def by_path(files: Iterable[Path], scope: ScopeOptions) -> dict[str, list[Frame]]:
     """The first frames of each path, by `node/path`. An oscilloscope's file is a path of its own, by its full name."""
+    if len(scope.channels) > 1:
+        raise InputError("give one --channel: each oscilloscope's file stands for one path here")
     paths = defaultdict[str, list[Frame]](list)
     for file in files:
         for frame in read_frames(file, scope):
