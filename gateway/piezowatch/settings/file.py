@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import msgspec
 import yaml
@@ -15,8 +15,14 @@ from piezowatch.settings.site import Settings
 MAX_FILE_BYTES = 8 << 20
 MAX_DEPTH = 20
 
+Schema = TypeVar("Schema")
+
 
 def load_settings(file: Path) -> Settings:
+    return read_file(file, Settings).with_models(partial(_model_from, file.absolute().parent))
+
+
+def read_file(file: Path, schema: type[Schema]) -> Schema:
     """Relative paths in the file are taken from its folder."""
     folder = file.absolute().parent
 
@@ -30,7 +36,7 @@ def load_settings(file: Path) -> Settings:
             text = stream.read(MAX_FILE_BYTES + 1)
         if len(text) > MAX_FILE_BYTES or _too_deep(text):
             raise InputError(f"{file}: a settings file may have {MAX_FILE_BYTES >> 20} MiB and {MAX_DEPTH} levels")
-        settings = msgspec.convert(yaml.load(text, _TextLoader) or {}, Settings, strict=False, dec_hook=locate)
+        return msgspec.convert(yaml.load(text, _TextLoader) or {}, schema, strict=False, dec_hook=locate)
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
@@ -40,7 +46,6 @@ def load_settings(file: Path) -> Settings:
         raise InputError(f"{file}, line {line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, msgspec.ValidationError) as error:
         raise InputError(f"{file}: {' '.join(str(error).replace('`$.', '`').split())}") from None
-    return settings.with_models(partial(_model_from, folder))
 
 
 def _too_deep(text: bytes) -> bool:
