@@ -115,17 +115,11 @@ class PathAlarms:
         return self._fire(alarm, Trigger.ONSET, time_ns, cause, frame=result)
 
     def tick(self, now_ns: int, listened_s: float) -> Sequence[Event]:
-        state, limit_s = self.state, self.silent_after_s
+        state = self.state
         state.quiet_s += listened_s
         self._unstored_s += listened_s
         self._listened_s += listened_s
-        events: list[Event] = []
-        # Stored often after a start and ever more seldom, so that a power cut loses little of any run, however short.
-        may_lose_s = max(min(60, limit_s / 10), min(self._listened_s / 4, max(2 * HOUR_S, limit_s / 14)))
-        if state.quiet_s >= min(may_lose_s, limit_s) and self.allows(Alarm.SILENT, Trigger.ONSET):
-            self.changed |= self._unstored_s >= may_lose_s
-            if state.quiet_s >= limit_s:
-                events += self._fire(Alarm.SILENT, Trigger.ONSET, now_ns, self._silence_in_words())
+        events = self._count_silence(now_ns) if state.quiet_s >= min(60, self.silent_after_s / 10) else []
         for alarm, standing in state.standings.items():
             if standing.until_ns is not None:
                 self.changed |= now_ns // SHELF_STORED_EVERY_NS != standing.checked_ns // SHELF_STORED_EVERY_NS
@@ -133,6 +127,16 @@ class PathAlarms:
                 if now_ns >= standing.until_ns:
                     events += self._fire(alarm, Trigger.EXPIRY, now_ns, "its time on the shelf is over")
         return events
+
+    def _count_silence(self, now_ns: int) -> list[Event]:
+        """It is stored often after a start and ever more seldom, so a power cut loses little of any run."""
+        quiet_s, limit_s = self.state.quiet_s, self.silent_after_s
+        may_lose_s = max(min(60, limit_s / 10), min(self._listened_s / 4, max(2 * HOUR_S, limit_s / 14)))
+        if quiet_s >= may_lose_s and self._unstored_s >= may_lose_s:
+            self.changed |= self.allows(Alarm.SILENT, Trigger.ONSET)
+        if quiet_s >= limit_s and self.allows(Alarm.SILENT, Trigger.ONSET):
+            return self._fire(Alarm.SILENT, Trigger.ONSET, now_ns, self._silence_in_words())
+        return []
 
     def _silence_in_words(self) -> str:
         quiet = f"no frame for {_span(self.state.quiet_s)}"

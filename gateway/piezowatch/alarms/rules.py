@@ -79,6 +79,8 @@ def cause_of(alarm: Alarm, result: Result, rules: Rules) -> str:
 
 
 def _reaches(porosity_pct: float, depth_mm: float, pairs: Pairs, band: float) -> bool | None:
-    if not reached(pairs, porosity_pct / band, depth_mm / band):
+    if not depth_mm:
         return False
-    return reached(pairs, porosity_pct, depth_mm) or None
+    if reached(pairs, porosity_pct, depth_mm):
+        return True
+    return None if reached(pairs, porosity_pct / band, depth_mm / band) else False

@@ -17,12 +17,12 @@ from piezowatch.commands._arguments import places_option, since_option, until_op
 from piezowatch.commands._options import config_option, json_option, who_option
 from piezowatch.errors import InputError
 from piezowatch.settings import Settings, load_settings
-from piezowatch.site import comparison, model_card, rollout
+from piezowatch.site import comparison, rollout
 from piezowatch.site.archive import Archive
 from piezowatch.site.comparison import Comparison
 from piezowatch.site.places import paths_at
 from piezowatch.store import database, history, reserve
-from piezowatch.views import wording
+from piezowatch.views import model_card, wording
 from piezowatch.views.models import Models
 
 

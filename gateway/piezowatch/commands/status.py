@@ -32,8 +32,7 @@ def command(places: tuple[str, ...], everything: bool, config: Path, as_json: bo
         chosen = paths_at(db, places)
         paths = [each for each in current(db, settings, now_ns) if (each.node, each.path) in chosen]
     if as_json:
-        rows = [msgspec.structs.asdict(each) | {"stale": each.stale} for each in paths]
-        click.echo(msgspec.json.Encoder().encode_lines([{"gateway": health}, *rows]), nl=False)
+        click.echo(msgspec.json.Encoder().encode_lines([{"gateway": health}, *paths]), nl=False)
         return
     shown = paths if everything else paths[:SCREENFUL]
     lines = [*status.gateway_lines(settings, health, now_ns), "", status.tally(paths)]

@@ -1,25 +1,38 @@
-"""Records a change of model or alarm settings that came by the settings file or an upgrade."""
+"""Puts on record the models and alarm settings in force, and a change that the settings or an upgrade made."""
 
+from collections.abc import Iterable
 from itertools import product
 from sqlite3 import Connection
 from typing import Literal
 
 import msgspec
 
-from piezowatch.settings import AlarmSettings
-from piezowatch.store import in_force
+from piezowatch.settings import AlarmSettings, Group
+from piezowatch.store import in_force, terms
 from piezowatch.store.history import Change, add_change
+from piezowatch.views import model_card
 from piezowatch.views.models import Models
 
 SITE = ("", "")
 ACTIVATED = ("activated", *SITE)
 
 
+def record_terms(db: Connection, models: Models, keys: Iterable[tuple[str, str]], now_ns: int) -> None:
+    for key in keys:
+        label = models.settings.of(*key).label
+        terms.record(db, key, terms.Terms(now_ns, models.bundle(*key).id, models.rules(*key), label))
+
+
+def record_cards(db: Connection, models: Models) -> None:
+    for bundle in models.bundles():
+        terms.add_card(db, bundle.id, model_card.card(bundle))
+
+
 def record_changes(db: Connection, models: Models, now_ns: int) -> None:
     settings = models.settings
     now: in_force.InForce = {
         ("model", *SITE): models.default.id,
-        ("settings", *SITE): _words(settings.alarms),
+        ("settings", *SITE): _words(settings.alarms) + "".join(map(_group_words, settings.groups)),
     }
     now |= {("model", *key): bundle.id for key, bundle in models.by_path.items()}
     now |= {("settings", e.node, e.path): _words(e.alarms) for e in settings.paths if e.alarms.given()}
@@ -41,6 +54,13 @@ def record_changes(db: Connection, models: Models, now_ns: int) -> None:
             scope = {"node": node or None, "path": path or None}
             add_change(db, Change(time_ns=now_ns, kind=kind, before=old, after=new, note=note, **scope))
     in_force.write(db, now)
+
+
+def _group_words(group: Group) -> str:
+    given = group.alarms.given() | ({"model": group.model} if group.model else {})
+    patterns = group.match if isinstance(group.match, str) else ", ".join(group.match)
+    whom = " ".join(filter(None, (group.name, patterns and f"({patterns})")))
+    return f"; for {whom}: {msgspec.json.encode(given).decode()}" if given else ""
 
 
 def _words(alarms: AlarmSettings) -> str:

@@ -246,6 +246,7 @@ class Recorder:
         self._paths[key] = paths.Record(paths.path_id(self._db, *key))
         self._roster.add(key[0])
         self.alarms.expect(*key)
+        in_force.record_terms(self._db, self.models, [key], self.clock.now_ns())
         self._to_tell.add(key)
         self._news.for_second_copy = True
 
@@ -294,7 +295,9 @@ class Recorder:
             for key in self.settings.by_path().keys() - self._paths.keys():
                 self._add_path(key)
             in_force.record_changes(self._db, self.models, self.clock.now_ns())
-            self._configured = self._unannounced = True
+            in_force.record_cards(self._db, self.models)
+            in_force.record_terms(self._db, self.models, self._paths, self.clock.now_ns())
+            self._configured = self._unannounced = self._news.for_second_copy = True
 
     def _take_in_edits(self) -> None:
         self._unannounced = True

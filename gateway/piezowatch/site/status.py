@@ -1,6 +1,5 @@
 """A site on a terminal: the overview page in plain text."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException
@@ -9,7 +8,7 @@ import msgspec
 
 from piezowatch.alarms.table import State
 from piezowatch.settings import Settings
-from piezowatch.views import wording
+from piezowatch.views import overview, wording
 from piezowatch.views.health import Health
 from piezowatch.views.overview import Condition, PathSummary
 from piezowatch.views.problems import problems
@@ -45,7 +44,7 @@ def gateway_lines(settings: Settings, health: Health | None, now_ns: int) -> Ite
 
 
 def tally(summaries: Sequence[PathSummary]) -> str:
-    counts = Counter(summary.condition for summary in summaries)
+    counts = overview.tally(summaries)
     parts = [f"{condition.words.lower()}: {counts[condition]:,}" for condition in Condition if counts[condition]]
     return "; ".join([wording.counted(len(summaries), "path"), *parts])
 
@@ -75,7 +74,7 @@ def _row(summary: PathSummary, now_ns: int) -> tuple[str, str, str, str, str, st
             _with_interval(reading.porosity_pct, reading.porosity_pct_low, reading.porosity_pct_high),
             _with_interval(reading.depth_mm, reading.depth_mm_low, reading.depth_mm_high),
         ]
-    heard = wording.ago(summary.time_ns, now_ns) if summary.time_ns else "never"
+    heard = wording.ago(summary.measured_ns, now_ns) if summary.measured_ns else "never"
     return summary.name, state, values[0], values[1], heard, wording.one_line("; ".join(filter(None, notes)))
 
 

@@ -1,5 +1,6 @@
 """What people and upgrades have changed at a site: baselines, activated models, and the record of both."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from sqlite3 import Connection
 from typing import Literal
@@ -42,16 +43,29 @@ def last_recovery(db: Connection) -> Change | None:
     return changes(db, change_id - 1)[change_id] if change_id else None
 
 
+def latest_changes(db: Connection, only: tuple[str, str] | None = None) -> Iterator[Change]:
+    """Newest first. For one path, its own and the whole site's."""
+    rows = db.execute(
+        f"""SELECT {", ".join(Change.__struct_fields__)} FROM changes
+        {"WHERE node IS NULL OR (node = ? AND path = ?)" if only else ""} ORDER BY time_ns DESC, after, node, path""",
+        only or (),
+    )
+    return (Change(**dict(zip(Change.__struct_fields__, row, strict=True))) for row in rows)
+
+
 def add_baseline(
     db: Connection, node: str, path: str, baseline: Baseline, since_ns: int, who: str | None = None, note: str = ""
 ) -> None:
     """It holds for frames from `since_ns` on; a path's first one holds for earlier frames too."""
     frames = msgspec.msgpack.encode([encode(frame) for frame in baseline.frames])
     damage = [getattr(baseline, name) for name in _DAMAGE]
+    owner = path_id(db, node, path)
+    superseded = """SELECT last_ns FROM (SELECT max(time_ns) last_ns FROM results WHERE path_id = ?1)
+        WHERE last_ns < ?2 OR EXISTS (SELECT 1 FROM baselines WHERE path_id = ?1)"""
     db.execute(
-        f"""INSERT INTO baselines (path_id, since_ns, who, note, frames, {", ".join(_DAMAGE)})
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        (path_id(db, node, path), since_ns, who, note, frames, *damage),
+        f"""INSERT INTO baselines (path_id, since_ns, superseded_ns, who, note, frames, {", ".join(_DAMAGE)})
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        (owner, since_ns, number(db, superseded, owner, since_ns) or None, who, note, frames, *damage),
     )
 
 

@@ -67,6 +67,14 @@ SECOND = (
     "ALTER TABLE results ADD COLUMN supply_v REAL",
     "ALTER TABLE baselines ADD COLUMN porosity_margin_pct REAL",
     "ALTER TABLE baselines ADD COLUMN depth_margin_mm REAL",
+    # The time of the path's last result before this baseline, where that result no longer says how the concrete is.
+    "ALTER TABLE baselines ADD COLUMN superseded_ns INTEGER",
+    # These two only grow, and have a second copy. `rules` and `card` are JSON.
+    """CREATE TABLE terms (
+        id INTEGER PRIMARY KEY, node TEXT NOT NULL, path TEXT NOT NULL, since_ns INTEGER NOT NULL,
+        model TEXT NOT NULL, rules TEXT NOT NULL, label TEXT)""",
+    "CREATE INDEX terms_by_path ON terms (node, path)",
+    "CREATE TABLE model_cards (id INTEGER PRIMARY KEY, model TEXT NOT NULL UNIQUE, card TEXT NOT NULL)",
     # What each path holds of the store, so that the cap can be shared fairly. Each start counts them again.
     "ALTER TABLE paths ADD COLUMN result_count INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE paths ADD COLUMN raw_bytes INTEGER NOT NULL DEFAULT 0",

@@ -1,6 +1,6 @@
 """What each page shows, read from one snapshot of the store."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from sqlite3 import Connection
@@ -18,7 +18,7 @@ from piezowatch.store import episodes, history, rejects, results, trends
 from piezowatch.store.episodes import AlarmState
 from piezowatch.views import forecast, journal, search, wording
 from piezowatch.views.models import Models
-from piezowatch.views.overview import PathSummary, current
+from piezowatch.views.overview import PathSummary, current, tally
 from piezowatch.web import charts
 from piezowatch.web.plan import site_plan
 from piezowatch.web.svg import Shape
@@ -52,7 +52,7 @@ def overview(db: Connection, models: Models, choice: Choice, page: int, now_ns: 
     everything = current(db, settings, now_ns)
     groups = by_group(settings, everything)
     within = groups.get(choice.group, []) if choice.group else everything
-    chosen = [summary for summary in within if choice.show in ("", summary.condition)]
+    chosen = [summary for summary in within if not choice.show or summary.shows(choice.show)]
     if choice.q:
         chosen = search.find(choice.q, chosen, lambda summary: _names(settings, summary))
     shown = _paged(chosen, page, PATHS_A_PAGE)
@@ -62,7 +62,7 @@ def overview(db: Connection, models: Models, choice: Choice, page: int, now_ns: 
         "forecasts": forecasts,
         "due": next(((summary, said) for summary, said in growing if said.next and not summary.stale), None),
         "everything": everything,
-        "counts": Counter(summary.condition for summary in within),
+        "counts": tally(within),
         "unacknowledged": sum(summary.unacknowledged for summary in everything),
         "groups": groups,
         "plan": site_plan(settings, everything),
@@ -111,7 +111,7 @@ def path(db: Connection, models: Models, name: str, period: str, event: int | No
     if not found or period not in ("", *PERIODS_DAYS):
         raise NotFound("There is no such path or period at this site.")
     (summary,) = found
-    rules, changes = models.rules(*key), list(journal.changes(db, key))
+    rules, changes = models.rules(*key), list(history.latest_changes(db, key))
     said = forecast.of_path(db, key, rules)
     period = period or ("ahead" if said.band else "all")
     ahead = said.band if period == "ahead" else ()
@@ -187,7 +187,7 @@ def _standing(db: Connection, path_id: int | None = None) -> list[AlarmState]:
 
 def gateway(db: Connection, models: Models, page: int) -> Context:
     return {
-        "changes": _paged(journal.grouped(journal.changes(db)), page),
+        "changes": _paged(journal.grouped(history.latest_changes(db)), page),
         "rejected": rejects.samples(db)[::-1][:MOST_REJECTED],
         "other_models": [bundle.id for bundle in models.bundles()[1:]],
     }

@@ -4,12 +4,17 @@ from collections.abc import Sequence
 
 from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.thresholds import in_words
+from piezowatch.store.terms import ModelCard
 from piezowatch.views.wording import figure
 
 
 def detection_limit(bundle: Bundle) -> Sequence[tuple[float, float]]:
     """Pairs of a porosity and the least depth that is found 95 % of the time in simulation, if the model gives any."""
     return sorted(getattr(bundle.manifest.recipe, "detection_limit", ()))
+
+
+def card(bundle: Bundle) -> ModelCard:
+    return ModelCard(facts(bundle), list(detection_limit(bundle)), bundle.manifest.valid_range)
 
 
 def facts(bundle: Bundle) -> dict[str, str]:

@@ -1,0 +1,123 @@
+"""What a path's state rests on: its stored alarms, its last few results, its baseline and its retirements."""
+
+from collections.abc import Sequence
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import msgspec
+
+from piezowatch.alarms.machine import PathKey
+from piezowatch.alarms.state import PathState, decode_state, new_state
+
+
+class Reading(msgspec.Struct, frozen=True, gc=False):
+    """A result that has a porosity and a depth."""
+
+    time_ns: int
+    porosity_pct: float
+    porosity_pct_low: float
+    porosity_pct_high: float
+    depth_mm: float
+    depth_mm_low: float
+    depth_mm_high: float
+
+
+class Outcome(NamedTuple):
+    time_ns: int
+    status: str
+    reason: str | None
+    model: str
+    reading: Reading | None
+
+
+class Stored(NamedTuple):
+    id: int
+    node: str
+    path: str
+    heard_ns: int | None
+    state: PathState
+
+
+class Commissioning(NamedTuple):
+    """A baseline and its damage. Results up to `superseded_ns` were measured against the one that it replaced."""
+
+    since_ns: int
+    superseded_ns: int | None
+    porosity_pct: float
+    porosity_margin_pct: float
+    depth_mm: float
+    depth_margin_mm: float
+
+
+class Retirement(msgspec.Struct, frozen=True, gc=False):
+    """`end_ns` is when the path was watched again, if it was."""
+
+    start_ns: int
+    end_ns: int | None
+    who: str
+    why: str
+
+
+_READING = ", ".join(Reading.__struct_fields__)
+_OUTCOMES = f"SELECT status, reason, model, {_READING} FROM results WHERE path_id = ?"
+
+
+def stored_paths(db: Connection, only: PathKey | None = None) -> list[Stored]:
+    where = "WHERE node = ? AND path = ?" if only else ""
+    rows = db.execute(f"SELECT id, node, path, heard_ns, CAST(alarms AS BLOB) FROM paths {where}", only or ())
+    return [
+        Stored(path_id, node, path, heard_ns, decode_state(stored) if stored else new_state())
+        for path_id, node, path, heard_ns, stored in rows
+    ]
+
+
+def outcomes_at(db: Connection, path_id: int, times_ns: Sequence[int]) -> list[Outcome]:
+    """In the order of those times, without any that have been shed."""
+    found = _outcomes(db, f"AND time_ns IN ({', '.join('?' * len(times_ns))})", path_id, *times_ns)
+    return sorted(found, key=lambda outcome: times_ns.index(outcome.time_ns))
+
+
+def outcomes_before(db: Connection, path_id: int, until_ns: int, most: int) -> list[Outcome]:
+    """Oldest first, as are the others."""
+    return _outcomes(db, "AND time_ns < ? ORDER BY time_ns DESC LIMIT ?", path_id, until_ns, most)[::-1]
+
+
+def first_readings(db: Connection, path_id: int, since_ns: int, until_ns: int, most: int) -> list[Reading]:
+    query = "AND time_ns >= ? AND time_ns < ? AND depth_mm NOT NULL ORDER BY time_ns LIMIT ?"
+    return [each.reading for each in _outcomes(db, query, path_id, since_ns, until_ns, most) if each.reading]
+
+
+def last_readings(db: Connection, path_id: int, until_ns: int, most: int) -> list[Reading]:
+    query = "AND time_ns < ? AND depth_mm NOT NULL ORDER BY time_ns DESC LIMIT ?"
+    return [each.reading for each in _outcomes(db, query, path_id, until_ns, most)[::-1] if each.reading]
+
+
+def _outcomes(db: Connection, condition: str, *values: int) -> list[Outcome]:
+    return [
+        Outcome(row[3], row[0], row[1], row[2], None if row[4] is None else Reading(*row[3:]))
+        for row in db.execute(f"{_OUTCOMES} {condition}", values)
+    ]
+
+
+def commissionings(db: Connection, path_id: int) -> list[Commissioning]:
+    """The last one made comes first."""
+    query = """SELECT since_ns, superseded_ns, porosity_pct, coalesce(porosity_margin_pct, 0), depth_mm,
+        coalesce(depth_margin_mm, 0) FROM baselines WHERE path_id = ? ORDER BY id DESC"""
+    return [Commissioning(*row) for row in db.execute(query, (path_id,))]
+
+
+def retirements(db: Connection, path_id: int, retired_now: bool) -> list[Retirement]:
+    """Oldest first.
+
+    Retiring and resetting `silent` are both announced as `cleared` by a person. They differ in what follows: a
+    retirement can only be cleared, and an alarm that is normal cannot be.
+    """
+    query = """SELECT time_ns, who, note, next_state, next_ns FROM (
+            SELECT id, time_ns, state, who, note, lead(state) OVER later next_state, lead(time_ns) OVER later next_ns
+            FROM events WHERE path_id = ? AND alarm = 'silent' WINDOW later AS (ORDER BY id))
+        WHERE state = 'cleared' AND who NOT NULL ORDER BY id"""
+    found: list[Retirement] = []
+    for time_ns, who, why, next_state, next_ns in db.execute(query, (path_id,)):
+        if next_state == "cleared" or (next_state is None and retired_now):
+            found.append(Retirement(time_ns, next_ns, who, why))
+    return found

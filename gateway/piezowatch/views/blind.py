@@ -1,0 +1,166 @@
+"""Blind periods: pauses between a path's readings that were long enough for `silent`, whatever their cause."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from piezowatch.alarms.rhythm import BURST_S, Rhythm, silent_after_s
+from piezowatch.alarms.rules import Rules
+from piezowatch.clock import SECOND_NS
+from piezowatch.protocol.codec import MAX_INT64
+from piezowatch.store.coverage import BAD_SIGNAL, READING, UNEXPLAINED
+
+Times = NDArray[np.int64]
+
+
+class Cause(StrEnum):
+    NO_FRAMES = "no frames came"
+    GATEWAY = "the gateway was off, or cut off from its broker"
+    BAD_SIGNAL = "the signal was bad"
+    UNEXPLAINED = "the model could not account for the signal"
+
+
+_OF_KIND = {UNEXPLAINED: Cause.UNEXPLAINED, BAD_SIGNAL: Cause.BAD_SIGNAL}
+
+
+@dataclass(frozen=True)
+class Period:
+    start_ns: int
+    end_ns: int
+    cause: Cause
+
+    @property
+    def length_ns(self) -> int:
+        return self.end_ns - self.start_ns
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """`span_ns` is how long the path was in service. At the end, a pause was blind from `limit_ns` on."""
+
+    frames: int
+    span_ns: int
+    limit_ns: int
+    periods: Sequence[Period]
+
+    @property
+    def blind_ns(self) -> int:
+        return sum(period.length_ns for period in self.periods)
+
+
+@dataclass(frozen=True)
+class Record:
+    """A path's frames up to the end of a period, and from well before its start, to know their rhythm by.
+
+    `rules` has the time from which each held; the first holds for earlier times too. `retired` and `down` have rows of
+    start and end.
+    """
+
+    frames: NDArray[np.void]
+    rules: Sequence[tuple[int, Rules]]
+    retired: Sequence[tuple[int, int]]
+    down: Times
+
+
+def coverage(record: Record, start_ns: int, end_ns: int) -> Coverage:
+    times, kinds = record.frames["time_ns"], record.frames["kind"]
+    retired = np.array(record.retired, np.int64).reshape(-1, 2)
+    edges = np.concatenate([times[:1] if times.size else [start_ns], times[kinds == READING], [end_ns], *retired])
+    edges = np.sort(edges[edges <= end_ns], kind="stable")
+    starts, ends = edges[:-1], edges[1:]
+    blind, limits = np.full(starts.size, not times.size), np.zeros(starts.size)
+    last_limit_ns = 0.0
+    until = [since_ns for since_ns, _ in record.rules[1:]] + [MAX_INT64]
+    for number, ((since_ns, rules), until_ns) in enumerate(zip(record.rules, until, strict=True)):
+        after_frame = _limits_ns(times, rules)
+        limit = after_frame[times.searchsorted(starts, "right")]
+        newly = (np.minimum(ends, until_ns) - starts > limit) & (ends > since_ns if number else True) & ~blind
+        blind, limits, last_limit_ns = blind | newly, np.where(newly, limit, limits), after_frame[-1]
+    for first, last in record.retired:
+        blind &= (ends <= first) | (starts >= last)
+    periods = [
+        replace(period, start_ns=max(period.start_ns, start_ns))
+        for n in np.flatnonzero(blind & (ends > start_ns))
+        for period in _by_cause(record, int(starts[n]), int(ends[n]), limits[n])
+        if period.end_ns > start_ns
+    ]
+    span_ns = end_ns - start_ns - int(np.diff(retired.clip(start_ns, end_ns)).sum())
+    return Coverage(int(np.count_nonzero(times >= start_ns)), span_ns, round(last_limit_ns), periods)
+
+
+def _limits_ns(times: Times, rules: Rules) -> NDArray[np.float64]:
+    """The pause that raises `silent`, before any frame and after each, as the alarms learn it."""
+    rhythm = Rhythm()
+    limits = np.full(times.size + 1, silent_after_s(rules, rhythm))
+    limits[0] = silent_after_s(rules, None)
+    if not rules.interval_s and times.size > 1:
+        pauses = np.diff(times) / SECOND_NS
+        # Like pauses in a row are learned in a few steps, of growing size.
+        changes = np.flatnonzero(np.abs(np.diff(np.log(pauses.clip(BURST_S)))) > 0.1) + 1
+        for first, end in pairwise([0, *changes.tolist(), pauses.size]):
+            start = first
+            while start < end:
+                stop = min(start + 1 + (start - first) // 2, end)
+                rhythm.learn(float(pauses[start:stop].sum()) / (stop - start), stop - start)
+                limits[start + 2 : stop + 1], limits[stop + 1] = limits[start + 1], silent_after_s(rules, rhythm)
+                start = stop
+    return np.asarray(limits * SECOND_NS)
+
+
+def _by_cause(record: Record, start_ns: int, end_ns: int, limit_ns: float) -> list[Period]:
+    """One period for each cause that lasted long enough to blind by itself. A briefer one goes with its neighbour."""
+    pieces: list[Period] = []
+    for piece in _pieces(record, start_ns, end_ns, limit_ns):
+        if pieces and pieces[-1].cause is piece.cause:
+            piece = replace(pieces.pop(), end_ns=piece.end_ns)
+        pieces.append(piece)
+    lasting = [piece for piece in pieces if piece.length_ns > limit_ns]
+    if not lasting:
+        cause = max(Cause, key=lambda cause: sum(piece.length_ns for piece in pieces if piece.cause is cause))
+        return [Period(start_ns, end_ns, cause)]
+    turns = [lasting[0], *(piece for before, piece in pairwise(lasting) if piece.cause is not before.cause)]
+    edges = pairwise([start_ns, *(piece.start_ns for piece in turns[1:]), end_ns])
+    return [Period(start, end, piece.cause) for (start, end), piece in zip(edges, turns, strict=True)]
+
+
+def _pieces(record: Record, start_ns: int, end_ns: int, limit_ns: float) -> Iterator[Period]:
+    """The time up to a failed frame goes to its cause, unless it was a long wait."""
+    times = record.frames["time_ns"]
+    within = record.frames[times.searchsorted(start_ns, "right") : times.searchsorted(end_ns)]
+    edges, kinds = np.r_[start_ns, within["time_ns"], end_ns], within["kind"]
+    kinds = np.where(np.diff(edges) > limit_ns, READING, np.r_[kinds, kinds[-1] if kinds.size else READING])
+    for first, end in pairwise([0, *(np.flatnonzero(np.diff(kinds)) + 1).tolist(), kinds.size]):
+        start, stop = int(edges[first]), int(edges[end])
+        if kinds[first] != READING:
+            yield Period(start, stop, _OF_KIND[kinds[first]])
+            continue
+        down = record.down[(record.down[:, 1] > start) & (record.down[:, 0] < stop)].clip(start, stop)
+        for number, (a, b) in enumerate(pairwise([start, *down.ravel().tolist(), stop])):
+            yield Period(a, b, Cause.GATEWAY if number % 2 else Cause.NO_FRAMES)
+
+
+def together(paths: Iterable[tuple[str, Coverage]]) -> list[tuple[Period, list[str]]]:
+    """Newest first, with the names of the paths that shared each period, as all do when the power fails.
+
+    Paths send at different moments, so the ends of a shared period may differ by a frame, or a tenth of its length.
+    """
+    each = [(period, name, seen.limit_ns / 3) for name, seen in paths for period in seen.periods]
+    groups: list[tuple[Period, list[Period], list[str]]] = []
+    for period, name, frame_ns in sorted(each, key=lambda item: (-item[0].start_ns, item[1])):
+        slack = min(frame_ns, period.length_ns / 10)
+        for first, members, names in groups[-20:]:
+            near = max(abs(first.start_ns - period.start_ns), abs(first.end_ns - period.end_ns)) <= slack
+            if near and first.cause is period.cause:
+                members.append(period)
+                names.append(name)
+                break
+        else:
+            groups.append((period, [period], [name]))
+    return [
+        (Period(members[-1].start_ns, max(period.end_ns for period in members), first.cause), names)
+        for first, members, names in groups
+    ]

@@ -1,0 +1,237 @@
+"""A path's state at one time, from its alarms and its last few frames. Now and the past are judged alike."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from itertools import pairwise
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import msgspec
+
+from piezowatch.alarms.state import RECENT
+from piezowatch.alarms.table import Alarm, State
+from piezowatch.assessment.result import Status
+from piezowatch.store import latest
+from piezowatch.store.latest import Commissioning, Outcome, Reading, Retirement, Stored
+
+
+class Condition(StrEnum):
+    """Worst first. A path that is not measuring ranks above known, mild decay, since anything may be happening."""
+
+    CRITICAL = "critical"
+    WARNING = "warning"
+    UNEXPLAINED = "unexplained"
+    BLIND = "blind"
+    DECAY = "decay"
+    UNCHANGED = "unchanged"
+    SOUND = "sound"
+    RETIRED = "retired"
+
+    @property
+    def needs_attention(self) -> bool:
+        return RANK[self] <= RANK[Condition.BLIND]
+
+    @property
+    def words(self) -> str:
+        return {"blind": "Not measuring", "decay": "Decay, no alarm"}.get(self, self.capitalize())
+
+
+RANK = {condition: rank for rank, condition in enumerate(Condition)}
+GRAVITY = {alarm: rank for rank, alarm in enumerate(sorted(Alarm, key=lambda each: each is not Alarm.DAMAGE_CRITICAL))}
+_OF_ALARM = {
+    Alarm.DAMAGE_CRITICAL: Condition.CRITICAL,
+    Alarm.DAMAGE_WARNING: Condition.WARNING,
+    Alarm.UNEXPLAINED_CHANGE: Condition.UNEXPLAINED,
+}
+_OF_STATUS: dict[str | None, Condition] = {
+    Status.SOUND: Condition.SOUND,
+    Status.DAMAGED: Condition.DECAY,
+    Status.UNCHANGED: Condition.UNCHANGED,
+    Status.UNEXPLAINED: Condition.UNEXPLAINED,
+}
+_FAILING: dict[str | None, Alarm] = {
+    Status.BAD_SIGNAL: Alarm.SENSOR_FAULT,
+    Status.UNEXPLAINED: Alarm.UNEXPLAINED_CHANGE,
+}
+
+
+class Standing(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """`since_ns` is its last event, and `raised_ns` when it rose."""
+
+    alarm: Alarm
+    state: State
+    since_ns: int
+    until_ns: int | None = None
+    raised_ns: int | None = None
+
+
+class PathSummary(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """`status`, `reason` and `time_ns` are the newest frame's, and `measured_ns` is its time by the gateway's clock.
+
+    `verdict` is the status that the last few frames agree on, and `reading` the middle one of the last few. It is
+    `stale` when it no longer says how the concrete is. `overdue` means that new frames have stayed away, which needs no
+    `silent`: that waits while the gateway itself is away.
+    """
+
+    id: int
+    node: str
+    path: str
+    label: str | None
+    condition: Condition
+    alarms: Sequence[Standing]
+    commissioned: bool
+    status: str | None
+    reason: str | None
+    time_ns: int | None
+    measured_ns: int | None
+    verdict: str | None
+    reading: Reading | None
+    stale: bool
+    overdue: bool
+    measuring: bool
+    retirement: Retirement | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.node}/{self.path}"
+
+    def shows(self, condition: str) -> bool:
+        """Its own condition, and that it is retired or not measuring, which a graver one would hide."""
+        hidden = Condition.RETIRED if self.retirement else None if self.measuring else Condition.BLIND
+        return condition in (self.condition, hidden)
+
+    @property
+    def remark(self) -> str | None:
+        """What the alarms leave unsaid: `no_frame`, `overdue`, that the newest frame failed, or the verdict."""
+        said = {each.alarm for each in self.alarms if each.state.active or each.state is State.RETIRED}
+        if self.verdict is None or self.overdue:
+            return None if Alarm.SILENT in said else "overdue" if self.verdict else "no_frame"
+        status = (
+            self.status if self.status in _FAILING and self.stale and self.verdict not in _FAILING else self.verdict
+        )
+        told = {_FAILING[status]} if status in _FAILING else said - {Alarm.LOW_SUPPLY}
+        return None if told & said else status
+
+    @property
+    def unacknowledged(self) -> int:
+        return sum(standing.state is State.RAISED for standing in self.alarms)
+
+
+class Moment(NamedTuple):
+    """What is known of a path at `time_ns`. `recent` are its last results, oldest first."""
+
+    time_ns: int
+    standings: Sequence[Standing]
+    retirement: Retirement | None
+    recent: Sequence[Outcome]
+    measured_ns: int | None
+    silent_after_ns: float
+
+
+def summarise(db: Connection, path: Stored, label: str | None, moment: Moment) -> PathSummary:
+    baselines = [
+        each
+        for each in latest.commissionings(db, path.id)
+        if max(each.since_ns, each.superseded_ns or 0) < moment.time_ns
+    ]
+    verdict, reading = _finding(db, path.id, moment, baselines[0] if baselines else None)
+    newest = moment.recent[-1] if moment.recent else None
+    active = {standing.alarm for standing in moment.standings if standing.state.active}
+    too_old = moment.measured_ns is not None and moment.time_ns - moment.measured_ns > moment.silent_after_ns
+    overdue = too_old or Alarm.SILENT in active or moment.retirement is not None
+    measuring = verdict in _OF_STATUS and not overdue and Alarm.SENSOR_FAULT not in active
+    own = _OF_STATUS[verdict] if measuring else Condition.RETIRED if moment.retirement else Condition.BLIND
+    # A frame that failed against a baseline which has since been replaced says nothing of the new one.
+    superseded = bool(baselines and newest and baselines[0].superseded_ns == newest.time_ns)
+    failing = verdict in _FAILING or bool(newest and newest.status in _FAILING and not superseded)
+    return PathSummary(
+        id=path.id,
+        node=path.node,
+        path=path.path,
+        label=label,
+        condition=min((own, *(_OF_ALARM.get(alarm, own) for alarm in active)), key=RANK.__getitem__),
+        alarms=sorted(moment.standings, key=lambda standing: GRAVITY[standing.alarm]),
+        commissioned=bool(baselines),
+        status=newest.status if newest else None,
+        reason=newest.reason if newest else None,
+        time_ns=newest.time_ns if newest else None,
+        measured_ns=moment.measured_ns,
+        verdict=verdict,
+        reading=reading,
+        stale=reading is not None and (overdue or failing),
+        overdue=overdue,
+        measuring=measuring,
+        retirement=moment.retirement,
+    )
+
+
+def _finding(
+    db: Connection, path_id: int, moment: Moment, baseline: Commissioning | None
+) -> tuple[str | None, Reading | None]:
+    """The verdict and the reading."""
+    if not moment.recent:
+        return None, None
+    frames = _since_last_break(moment, baseline)
+    failed = [frame.status for frame in frames if frame.status in _FAILING]
+    good = [frame for frame in frames if frame.status not in _FAILING]
+    if len(good) > len(failed) or (good and len(good) == len(failed) and good[-1] is frames[-1]):
+        reading = middle([frame.reading for frame in good if frame.reading]) if good[-1].reading else None
+        return _status_of(reading), reading
+    earlier = latest.last_readings(db, path_id, moment.time_ns, RECENT) if moment.recent[-1].model != "none" else []
+    if baseline and earlier:
+        from_ns = max(baseline.since_ns, (baseline.superseded_ns or 0) + 1)
+        earlier = [reading for reading in earlier if reading.time_ns >= from_ns] or [_on_record(baseline)]
+    reading = middle(earlier)
+    if not failed:
+        return _status_of(reading), reading
+    return Counter(reversed(failed)).most_common(1)[0][0], reading
+
+
+def _since_last_break(moment: Moment, baseline: Commissioning | None) -> Sequence[Outcome]:
+    """Frames from before an outage, a jump of the clock or a new baseline say nothing of the time after it."""
+    frames, times = moment.recent, [frame.time_ns for frame in moment.recent]
+    breaks = [n for n, (a, b) in enumerate(pairwise(times), 1) if abs(b - a) > moment.silent_after_ns]
+    if baseline and baseline.superseded_ns in times:
+        breaks.append(times.index(baseline.superseded_ns) + 1)
+    elif baseline and times[0] < baseline.since_ns <= (moment.measured_ns or 0):
+        breaks += [n for n, time_ns in enumerate(times) if time_ns >= baseline.since_ns][:1]
+    return frames[max(breaks, default=0) :]
+
+
+def _status_of(reading: Reading | None) -> Status:
+    return Status.UNCHANGED if reading is None else Status.DAMAGED if reading.depth_mm else Status.SOUND
+
+
+def _on_record(baseline: Commissioning) -> Reading:
+    _, _, porosity, porosity_margin, depth, depth_margin = baseline
+    return Reading(
+        max(baseline.since_ns, baseline.superseded_ns or 0),
+        *(porosity, max(porosity - porosity_margin, 0), porosity + porosity_margin),
+        *(depth, max(depth - depth_margin, 0), depth + depth_margin),
+    )
+
+
+def middle(readings: Sequence[Reading]) -> Reading | None:
+    """By the volume lost. Of two it is the lesser, and of equals the last."""
+    if not readings:
+        return None
+    loss = sorted(map(_loss, readings))[(len(readings) - 1) // 2]
+    return next(reading for reading in reversed(readings) if _loss(reading) == loss)
+
+
+def _loss(reading: Reading) -> float:
+    return reading.porosity_pct * reading.depth_mm
+
+
+def tally(summaries: Iterable[PathSummary]) -> Counter[Condition]:
+    """A path in alarm that is also retired or not measuring counts as both."""
+    return Counter(condition for summary in summaries for condition in Condition if summary.shows(condition))
+
+
+def urgency(summary: PathSummary) -> tuple[int, bool, float, list[str | int], str]:
+    """Worst first, and then by name, with span-6 before span-10."""
+    name = [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", summary.name))]
+    lost = _loss(summary.reading) if summary.reading else 0.0
+    return RANK[summary.condition], not summary.unacknowledged, -lost, name, summary.name

@@ -1,0 +1,55 @@
+"""The settings and the stored state behind silence, shelves, the supply and shared discs, through the recorder."""
+
+from msgspec.structs import replace
+
+from piezowatch.demo.shots import shot
+from tests.harness.sites import DAY, HOUR, Site
+
+
+def standing(site):
+    return {(row["node"], row["alarm"]): row for row in site.json("alarms")}
+
+
+def test_a_dead_node_goes_silent_on_time_after_an_outage_and_through_power_cuts(tmp_path):
+    site = Site(tmp_path, days=40)
+    site.send("n1", 48)
+    site.wait(30 * DAY)
+    site.send("n1", 24)
+    for _ in range(5):
+        assert not standing(site) or site.time_ns > site.last("n1")["time_ns"] + 3.5 * HOUR
+        site.open()
+        for _ in range(10):
+            site.wait(HOUR // 12)
+    assert list(standing(site)) == [("n1", "silent")]
+
+
+def test_a_shelf_ends_on_time_after_the_clock_is_set_back(tmp_path):
+    site = Site(tmp_path)
+    site.send("n1", 3, every=1, unplugged=True)
+    site.run("alarms", "shelve", "n1", "sensor_fault", "--for", "1h", "--why", "recabling")
+    site.time_ns -= 365 * DAY
+    site.wait(0)
+    site.open()
+    site.wait(HOUR // 2)
+    assert standing(site)["n1", "sensor_fault"]["state"] == "shelved"
+    site.wait(HOUR // 2 + 10**9)
+    assert standing(site)["n1", "sensor_fault"]["state"] == "raised"
+
+
+def test_a_falling_supply_warns_while_the_path_still_measures(tmp_path):
+    site = Site(tmp_path)
+    for seq, volts in enumerate([3.6] * 30 + [3.1] * 3):
+        site.open()
+        site.record([replace(shot("n1", seq=seq, time_ns=site.time_ns), supply_v=volts)])
+        site.wait(HOUR)
+    assert "down to 3.1 V" in standing(site)["n1", "low_supply"]["note"]
+    assert site.json("status")[1]["measuring"]
+    assert "Low supply" in site.get("/").text
+
+
+def test_the_note_names_a_shared_disc(tmp_path):
+    site = Site(tmp_path, paths=[{"node": f"n{n}", "discs": [f"d{n}", f"d{n + 1}"]} for n in range(3)])
+    for seq in range(3):
+        site.record([shot(f"n{n}", seq=seq, time_ns=site.time_ns, unplugged=n < 2) for n in range(3)])
+        site.wait(HOUR)
+    assert ["suspect disc d1" in row["note"] for row in standing(site).values()] == [True, True]
