@@ -32,6 +32,7 @@ class Finding(msgspec.Struct, frozen=True):
 def check_all(settings: Settings) -> Iterator[Finding]:
     yield Finding("settings", True, f"site {settings.site}, {len(settings.paths)} configured paths")
     checks: dict[str, Callable[[Settings], str]] = {
+        **({"drawing": _drawing} if settings.drawing else {}),
         "store": _store,
         "model": _models,
         "mqtt": _broker,
@@ -54,6 +55,11 @@ def _stale_credentials() -> list[str]:
         return []
     names = sorted(file.name for file in Path(copies).glob("*"))
     return filecmp.cmpfiles(originals, copies, names, shallow=False)[1]
+
+
+def _drawing(settings: Settings) -> str:
+    settings.picture()
+    return f"readable; paths with a position: {sum(1 for entry in settings.paths if entry.position_m)}"
 
 
 def _has_store(settings: Settings) -> bool:

@@ -69,6 +69,7 @@ SECOND = (
     "ALTER TABLE baselines ADD COLUMN depth_margin_mm REAL",
     # The time of the path's last result before this baseline, where that result no longer says how the concrete is.
     "ALTER TABLE baselines ADD COLUMN superseded_ns INTEGER",
+    "CREATE INDEX events_in_order ON events (path_id, alarm)",  # and so by id, to read one episode backwards
     # These two only grow, and have a second copy. `rules` and `card` are JSON.
     """CREATE TABLE terms (
         id INTEGER PRIMARY KEY, node TEXT NOT NULL, path TEXT NOT NULL, since_ns INTEGER NOT NULL,

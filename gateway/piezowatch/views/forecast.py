@@ -1,11 +1,14 @@
 """A path's forecast from the store, and forecasts in words."""
 
+import math
+from collections.abc import Iterable
 from sqlite3 import Connection
 
 from piezowatch.alarms.rules import Rules
 from piezowatch.alarms.table import Alarm
 from piezowatch.assessment.forecast import HORIZON_YEARS, Crossing, Forecast, Limits, Span, forecast
 from piezowatch.store import forecasts
+from piezowatch.views.summary import PathSummary
 from piezowatch.views.wording import utc
 
 REINFORCEMENT = "reinforcement"
@@ -30,6 +33,12 @@ def of_path(db: Connection, key: tuple[str, str], rules: Rules, until_ns: int = 
 def stored(db: Connection) -> dict[tuple[str, str], Forecast]:
     """As the daemon last worked them out, which it does for each day of a path's frames."""
     return forecasts.kept(db)
+
+
+def soonest_first(paths: Iterable[tuple[PathSummary, Forecast | None]]) -> list[tuple[PathSummary, Forecast]]:
+    """Those whose decay grows, in the order in which they reach their next limits."""
+    growing = [(summary, said) for summary, said in paths if said and said.growing]
+    return sorted(growing, key=lambda pair: (pair[1].next and pair[1].next.time_ns) or math.inf)
 
 
 def when(crossing: Crossing) -> str:

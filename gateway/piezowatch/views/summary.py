@@ -115,6 +115,11 @@ class PathSummary(msgspec.Struct, frozen=True, kw_only=True, gc=False):
         return None if told & said else status
 
     @property
+    def needs_attention(self) -> bool:
+        """Also for an alarm that says nothing of the concrete, such as a low supply."""
+        return self.condition.needs_attention or any(standing.state.active for standing in self.alarms)
+
+    @property
     def unacknowledged(self) -> int:
         return sum(standing.state is State.RAISED for standing in self.alarms)
 
