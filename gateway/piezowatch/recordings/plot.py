@@ -48,10 +48,10 @@ def _draw(axes: Axes, panel: Panel, gate_s: float) -> None:
     if panel.drive is not None and (received := np.concatenate(shown)).size:
         pulse = panel.drive.samples - np.median(panel.drive.samples)
         scaled = np.median(received) + pulse / np.abs(pulse).max() * np.ptp(received) / 3
-        axes.plot(_times_us(panel.drive), scaled, color="C1", linewidth=0.8, zorder=1, label="drive, not to scale")
-    axes.axvline(0, color="black", linewidth=1.2, clip_on=False, zorder=3, label="time zero")
+        axes.plot(_times_us(panel.drive), scaled, color="C1", linewidth=0.8, zorder=1.5, label="drive, not to scale")
+    axes.axvline(0, color="black", linewidth=1.2, label="time zero")
     if gate_s > 0:
-        axes.axvspan(0, gate_s * 1e6, color="0.9", label="before the gate")
+        axes.axvspan(0, gate_s * 1e6, color="0.9", zorder=0, label="before the gate")
         if (gated := np.concatenate(shown)).size and (margin := 0.1 * np.ptp(gated)):
             axes.set_ylim(gated.min() - margin, gated.max() + margin)  # crosstalk may dwarf the signal
     for time, name, colour in ((features.onset_s, "onset", "C2"), (features.peak_time_s, "peak", "C3")):
@@ -59,5 +59,5 @@ def _draw(axes: Axes, panel: Panel, gate_s: float) -> None:
             axes.axvline(time * 1e6, color=colour, linewidth=1, linestyle="--", label=f"{name}, {time * 1e6:.5g} µs")
     axes.set_title(panel.title, loc="left", fontsize="medium", parse_math=False)
     axes.set_ylabel("Volts")
-    axes.margins(x=0)
+    axes.margins(x=0.005)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)

@@ -10,15 +10,13 @@ from skfem import Basis, ElementTriP4, MeshTri
 
 from piezowatch_solver.errors import StructureError
 from piezowatch_solver.fe.body import Body, Picture, interfaces, solids_at
-from piezowatch_solver.fe.gmsh import Triangles, read_gmsh
+from piezowatch_solver.fe.gmsh import CONCRETE, DAMAGED, Triangles, read_gmsh
 from piezowatch_solver.fe.resolution import Resolution, check_size, shear_speed
 from piezowatch_solver.physics.forms import Forms, Matrix, Real, Solids
 from piezowatch_solver.physics.materials import Solid
 from piezowatch_solver.physics.specimen import Specimen
 from piezowatch_solver.structure.sections import MM, Geometry
 
-CONCRETE, DAMAGED = "concrete", "damaged"
-"""The regions that take the specimen's layers. Where a mesh has the second, damage stays inside it."""
 RADIANS = 8.0
 """The most phase that the shortest wave turns through along a quartic triangle's longest side."""
 
@@ -30,6 +28,7 @@ def section(specimen: Specimen, geometry: Geometry, resolution: Resolution) -> B
     materials = {name: material.solid(host.alpha, host.beta) for name, material in (geometry.regions or {}).items()}
     _check_regions(path, set(triangles.regions.tolist()), set(materials))
     _check_feet(path, MeshTri(triangles.points, triangles.corners), resolution.patch_edges)
+    _check_scale(path, triangles, resolution.patch_edges, float(interfaces(specimen.layers)[-1]))
 
     triangles = _refined(triangles, materials, resolution)
     span = [x * MM for x in geometry.damage_span_mm or ()]
@@ -76,6 +75,22 @@ def _check_feet(path: Path, mesh: MeshTri, edges: list[float]) -> None:
                 f"{path}: a patch needs a flat top face at y = 0 from x = {left / MM:g} to {right / MM:g} "
                 "(the mesh is in millimetres, with x = 0 midway between the patches)"
             )
+
+
+def _check_scale(path: Path, triangles: Triangles, edges: list[float], thickness: float) -> None:
+    """A mesh has no unit, so one drawn in another is known by its depth. A web under one patch is no such sign."""
+    x, z = triangles.points[:, triangles.corners]
+    depths = []
+    for middle in np.reshape(edges, (2, 2)).mean(axis=1):
+        left, right = x - middle, np.roll(x, 1, axis=0) - middle
+        crosses = (left > 0) != (right > 0)
+        heights = z + (np.roll(z, 1, axis=0) - z) * left / np.where(crosses, left - right, 1)
+        depths.append(np.abs((heights * crosses * np.sign(right - left)).sum(axis=0)).sum())
+    if min(depths) > 3 * thickness or max(depths) < thickness / 5:
+        raise StructureError(
+            f"{path}: the mesh is {min(depths) / MM:.4g} mm deep under the patches, and the structure's thickness is "
+            f"{thickness / MM:g} mm. Draw it in millimetres, or set thickness_mm"
+        )
 
 
 def _top_facets(mesh: MeshTri) -> NDArray[np.int64]:

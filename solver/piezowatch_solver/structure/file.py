@@ -41,16 +41,24 @@ T = TypeVar("T")
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a key given twice, of which YAML would keep the last without a word."""
+    """Refuses a key given twice, of which YAML would keep the last without a word, and a decimal comma."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode):
+                # Within braces, `height_mm: 1,5` is a height of 1 and a key 5 with no value.
+                if (key.value[:1].isdigit() and value.value == "") or _is_comma_number(value):
+                    problem = "a number has a comma in it: write 1.5 for 1,5, and 1500 for 1,500"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _is_comma_number(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and bool(re.fullmatch(r"[-+]?\d+,\d+(e[-+]?\d+)?", node.value))
 
 
 # YAML would read 0150 as octal.
@@ -174,8 +182,7 @@ def convert(keys: object, kind: type[T], source: str, within: str = "") -> T:
     except msgspec.ValidationError as error:
         cause, _, key = str(error).partition(" - at `$")
         if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause, re.DOTALL):
-            nearest = difflib.get_close_matches(unknown[1].lower(), _key_names(kind), n=1)
-            cause = f"unknown key {unknown[1]!r}" + (f" (did you mean {nearest[0]}?)" if nearest else "")
+            cause = f"unknown key {unknown[1]!r}{_advice(unknown[1], kind, within_section=bool(key))}"
         if key == ".name`":
             cause = "must be 1 to 64 of A-Z a-z 0-9 _ . -"
         cause = cause.replace("Object missing required field", "missing key").replace(" | null", "")
@@ -183,6 +190,15 @@ def convert(keys: object, kind: type[T], source: str, within: str = "") -> T:
         raise StructureError(": ".join(filter(None, (source, key, cause)))) from error
 
 
-def _key_names(kind: type) -> list[str]:
-    _, parts = msgspec.json.schema_components([kind])
-    return [name for part in parts.values() for name in part.get("properties", ())]
+def _advice(key: str, kind: type, within_section: bool) -> str:
+    """Where a key belongs, if it is a good one at the wrong indentation, or else the nearest to it."""
+    (top,), parts = msgspec.json.schema_components([kind], ref_template="{name}")
+    keys = parts[top["$ref"]]["properties"]
+    if within_section and key in keys:
+        return " (it belongs at the top level: take its indentation away)"
+    owners = [name for name, part in parts.items() if key in part.get("properties", ())]
+    if homes := [name for name, schema in keys.items() if any(repr(owner) in str(schema) for owner in owners)]:
+        return f" (it belongs under {' or '.join(homes)}: indent it there)"
+    names = [name for part in parts.values() for name in part.get("properties", ())]
+    nearest = difflib.get_close_matches(key.lower(), names, n=1)
+    return f" (did you mean {nearest[0]}?)" if nearest else ""
