@@ -35,6 +35,15 @@ def test_a_value_that_hovers_at_a_threshold_is_one_alarm(gateway, peer, database
     assert events(database) == {(node, "damage_warning", "raised"): 1 for node in ("probe", "n0")}
 
 
+def test_broken_runs_and_a_backlog_after_the_live_frame_raise_their_alarms(gateway, peer, database):
+    daemon = gateway(influxdb=database.settings())
+    cycling = [frame for seq in range(9) for frame in series("cycling", [seq], SOUND if seq % 3 == 2 else CRITICAL)]
+    peer.send(cycling + series("back", [0]) + series("back", [100, *range(1, 100)], CRITICAL))
+    daemon.wait_health(frames=110, backlog=0)
+    raised = [(node, f"damage_{level}", "raised") for node in ("cycling", "back") for level in ("warning", "critical")]
+    assert events(database) == dict.fromkeys(raised, 1)
+
+
 def test_silence_joins_an_alarm_and_finds_a_path_that_never_spoke(gateway, peer, database):
     daemon = gateway(influxdb=database.settings())
     peer.send(series("n0", range(3), WARNING))

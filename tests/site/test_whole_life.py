@@ -111,6 +111,7 @@ def test_the_whole_life_of_a_site(tmp_path, broker, database, peer):
         # The card fails. What the nodes send meanwhile waits at the broker.
         assert site.stop() == 0
         shutil.rmtree(site.state_dir)
+        nodes.time_ns = time.time_ns() - 3 * HOUR  # the backlog is over
         nodes.send(3, WARNING)
         site.run("restore", tmp_path / "backup.zip", "--why", "new card")
         site.start()

@@ -73,6 +73,7 @@ def test_a_silent_path_in_alarm_counts_as_both_and_a_retired_one_as_retired(site
     send(site, 3, concrete=CRITICAL)
     site.wait(DAY)
     assert tally([state(site)]) == {"critical": 1, "blind": 1}
+    assert 'piezowatch_condition{condition="blind"} 1.0' in site.get("/metrics").text
     site.act("n1", "silent", "retire", "span replaced")
     assert tally([state(site)]) == {"critical": 1, "retired": 1}
     assert (state(site).retirement.who, state(site).retirement.why) == ("engineer", "span replaced")

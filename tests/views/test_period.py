@@ -55,6 +55,7 @@ def test_nothing_that_is_done_later_changes_it(tmp_path):
 
     whole = {each.summary.node: each.coverage for each in told(site).paths}
     assert (whole["gone"].blind_ns, whole["gone"].span_ns // HOUR, whole["kept"].blind_ns // HOUR) == (0, 33, 11)
+    assert whole["mute"].blind_ns // HOUR == 22
     assert [use.id.split("-")[0] for use in told(site).models] == ["other", "deck"]
     assert [use.id.split("-")[0] for use in told(site, since=end_ns + HOUR).models] == ["other"]
 

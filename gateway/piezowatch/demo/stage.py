@@ -130,7 +130,7 @@ async def _show(config: Path, settings: Settings, start_ns: int, seconds: float 
             if final:
                 await nodes.flush(60)
             heading = f"{wording.day(time_ns)}  {bridge.temperature_c(time_ns):3.0f} °C"
-            view.show(week, heading, final)
+            view.show(week, time_ns - bridge.WEEK_NS, heading, final)  # this week's frames may be on their way
             if final:
                 return
 

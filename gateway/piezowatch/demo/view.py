@@ -1,7 +1,6 @@
 """The demo on a terminal. All that it shows is read from the daemon's store."""
 
 import sys
-import time
 
 import click
 
@@ -23,10 +22,11 @@ class View:
         self._live = sys.stdout.isatty()
         self._last_event = self._table_lines = 0
 
-    def show(self, week: int, heading: str, final: bool = False) -> None:
+    def show(self, week: int, now_ns: int, heading: str, final: bool = False) -> None:
+        """`now_ns` is the story's time, by which its frames are not old."""
         with database.reading(self._settings.state_dir) as db:
             events = paths.events(db, self._last_event)
-            by_node = {found.node: found for found in overview.current(db, self._settings, time.time_ns())}
+            by_node = {found.node: found for found in overview.current(db, self._settings, now_ns)}
         self._last_event = max(events, default=self._last_event)
         summaries = [by_node[entry.node] for entry in self._settings.paths]
         lines, table = [_announcement(event) for event in events.values()], []

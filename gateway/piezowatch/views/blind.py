@@ -60,6 +60,7 @@ class Record:
     start and end.
     """
 
+    watched_from_ns: int
     frames: NDArray[np.void]
     rules: Sequence[tuple[int, Rules]]
     retired: Sequence[tuple[int, int]]
@@ -69,7 +70,7 @@ class Record:
 def coverage(record: Record, start_ns: int, end_ns: int) -> Coverage:
     times, kinds = record.frames["time_ns"], record.frames["kind"]
     retired = np.array(record.retired, np.int64).reshape(-1, 2)
-    edges = np.concatenate([times[:1] if times.size else [start_ns], times[kinds == READING], [end_ns], *retired])
+    edges = np.concatenate([[record.watched_from_ns], times[kinds == READING], [end_ns], *retired])
     edges = np.sort(edges[edges <= end_ns], kind="stable")
     starts, ends = edges[:-1], edges[1:]
     blind, limits = np.full(starts.size, not times.size), np.zeros(starts.size)

@@ -133,12 +133,13 @@ class _Past:
         self.retirements = {path.id: list(self._retirements(path)) for path in self.paths}
 
     def _begin_ns(self, path: Stored) -> int:
-        """Its first result. Without one, when it was first expected, unless its results may have been shed."""
+        """When it was first expected or heard. Where results have been shed, that is its first that is left."""
         first_ns = self.firsts.get(path.id)
-        if first_ns and (first_ns < self.end_ns or self.shed):
+        if first_ns and self.shed:
             return first_ns
         expected = [each.since_ns for each in self._terms[path.node, path.path][:1]]
-        return min([self.end_ns, *expected, *(each.raised_ns or each.since_ns for each in self._standings[path.id])])
+        alarmed = [each.raised_ns or each.since_ns for each in self._standings[path.id]]
+        return min([first_ns or self.end_ns, *expected, *alarmed])
 
     def _retirements(self, path: Stored) -> Iterator[Retirement]:
         silent = path.state.standings.get(Alarm.SILENT)
@@ -154,11 +155,12 @@ class _Past:
     def watched(self, path: Stored, start_ns: int) -> Watched:
         db, end_ns, key = self._db, self.end_ns, (path.node, path.path)
         own, retirements = self._terms_of(key), self.retirements[path.id]
-        start_ns = max(start_ns, self._begin_ns(path))
+        begin_ns = self._begin_ns(path)
+        start_ns = max(start_ns, begin_ns)
         fewest_ns, most_ns = (coverage.time_before(db, path.id, start_ns, count) for count in LEAD_RESULTS)
         frames = coverage.frames_of(db, path.id, min(fewest_ns, max(most_ns, start_ns - LEAD_NS)), end_ns)
         retired = [(each.start_ns, each.end_ns or end_ns) for each in retirements]
-        record = blind.Record(frames, [(each.since_ns, each.rules) for each in own], retired, self._down)
+        record = blind.Record(begin_ns, frames, [(each.since_ns, each.rules) for each in own], retired, self._down)
         seen = blind.coverage(record, start_ns, end_ns)
         if self._is_now:
             moment = present(db, self._models.settings, path, end_ns)

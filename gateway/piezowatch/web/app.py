@@ -12,9 +12,9 @@ from werkzeug.exceptions import HTTPException, NotFound
 
 from piezowatch.errors import InputError
 from piezowatch.store.database import reading
-from piezowatch.store.episodes import alarm_states
 from piezowatch.views.health import Health
 from piezowatch.views.models import Models
+from piezowatch.views.overview import PathSummary, current
 from piezowatch.views.problems import problems
 from piezowatch.web import pages
 from piezowatch.web.metrics import Metrics
@@ -82,11 +82,11 @@ def create_app(models: Callable[[], Models], health: Callable[[], Health]) -> Fl
 
     @app.get("/metrics")
     def metrics() -> Response:
-        alarms: list[tuple[str, str, str, str]] = []
+        paths: list[PathSummary] = []
         # When the store fails, the metrics that say so must still come.
         with suppress(InputError, sqlite3.Error), reading(models().settings.state_dir) as db:
-            alarms = [(each.node, each.path, each.alarm, each.state) for each in alarm_states(db)]
-        return Response(Metrics(health(), alarms).text(), content_type=CONTENT_TYPE_LATEST)
+            paths = current(db, models().settings, time.time_ns())
+        return Response(Metrics(health(), paths).text(), content_type=CONTENT_TYPE_LATEST)
 
     @app.errorhandler(404)
     def not_found(error: HTTPException) -> Response:

@@ -1,12 +1,13 @@
 """The daemon's health and its standing alarms, as Prometheus metrics."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from piezowatch.views.health import Health
+from piezowatch.views.summary import Condition, PathSummary, tally
 
 GAUGES = {
     "ok": "1 while the daemon is subscribed and storing",
@@ -34,10 +35,8 @@ LABELLED_COUNTERS = {
 
 
 class Metrics(Collector):
-    """`alarms` are rows of node, path, alarm and state."""
-
-    def __init__(self, health: Health, alarms: Iterable[tuple[str, str, str, str]]) -> None:
-        self._health, self._alarms = health, alarms
+    def __init__(self, health: Health, paths: Sequence[PathSummary]) -> None:
+        self._health, self._paths = health, paths
 
     def text(self) -> bytes:
         return generate_latest(self)
@@ -64,7 +63,15 @@ class Metrics(Collector):
             yield counter
         labels = ["node", "path", "alarm", "state"]
         alarms = GaugeMetricFamily("piezowatch_alarm", "1 for each alarm that is not normal", labels=labels)
-        for row in self._alarms:
-            alarms.add_metric(row, 1)
+        for path in self._paths:
+            for standing in path.alarms:
+                alarms.add_metric([path.node, path.path, standing.alarm, standing.state], 1)
         yield alarms
+        tiles = GaugeMetricFamily(
+            "piezowatch_condition", "Paths in each condition, as on the page", labels=["condition"]
+        )
+        counts = tally(self._paths)
+        for condition in Condition if self._paths else ():
+            tiles.add_metric([condition], counts[condition])
+        yield tiles
         yield from PROCESS_COLLECTOR.collect()
