@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs, upgrades and removes the gateway. Stored data, settings and credentials are never changed or removed.
+# Installs, upgrades and removes the gateway. Stored data, settings and credentials are never removed.
 set -euo pipefail
 umask 022
 
@@ -146,6 +146,15 @@ install_broker() {
     on_system systemctl restart mosquitto
 }
 
+# Release 0.1.0 lacked this rule. A restart, unlike a reload, costs an absent gateway none of its rights.
+mend_broker() {
+    local acl=$mosquitto/piezowatch.acl rule='pattern read %c/+/frame'
+    [[ -e $acl ]] && ! grep -qxF "$rule" "$acl" || return 0
+    { echo; grep -B2 -xF "$rule" "$source_dir/deploy/mosquitto/piezowatch.acl"; } >>"$acl"
+    on_system systemctl try-restart mosquitto
+    echo "Added \"$rule\" to $acl."
+}
+
 install_service() {
     on_system systemd-sysusers --inline 'u piezowatch - "piezowatch gateway" /var/lib/piezowatch'
     if [[ ! -e $state ]]; then
@@ -176,6 +185,7 @@ case $action in
         install_program
         install_settings
         ! $broker || install_broker
+        mend_broker
         install_service
         echo "piezowatch $(basename "$(readlink "$program/current")") is installed. Settings: $settings/piezowatch.yaml"
         ;;

@@ -6,6 +6,7 @@ import time
 import pytest
 from msgspec.structs import replace
 
+from piezowatch.alarms.table import Alarm
 from tests.harness.process import wait_for
 from tests.harness.relays import Front
 from tests.harness.servers import InfluxDB
@@ -58,7 +59,7 @@ def test_413_is_met_with_smaller_writes(gateway, peer, tmp_path):
         peer.send(frames := decaying(200, nodes=10))
         assert_nothing_lost(daemon, database, frames)
         assert daemon.health()["refused"] == 0
-        assert len(database.query("SELECT last(active) FROM alarm_state GROUP BY *")) == 50
+        assert len(database.query("SELECT last(active) FROM alarm_state GROUP BY *")) == 10 * len(Alarm)
 
 
 def test_429_is_obeyed(gateway, peer, database):

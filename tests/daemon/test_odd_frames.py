@@ -205,3 +205,27 @@ def test_a_hostile_name_is_refused_and_a_note_stays_text(gateway, peer, database
     assert (event["who"], event["note"]) == ('A "B" \\', note.replace("\n", " "))
     assert not database.query("SELECT * FROM forged")
     assert not [line for line in daemon.log().splitlines() if line.startswith(("forged", "ERROR forged"))]
+
+
+def test_missing_returns_to_zero_however_many_gaps_and_boots_there_were(gateway, peer):
+    daemon = gateway()
+    peer.send(series("n0", range(0, 201, 2)))
+    daemon.wait_health(frames=101, missing=100)
+    for boot in range(2, 9):
+        peer.send(replace(frame, boot=boot) for frame in series("n0", [2]))
+    daemon.wait_health(frames=108, missing=114)
+    peer.send(series("n0", range(1, 200, 2)))
+    peer.send(replace(frame, boot=boot) for boot in range(2, 9) for frame in series("n0", [1, 0]))
+    daemon.wait_health(frames=222, missing=0, gaps=114)
+
+
+def test_a_renamed_site_takes_what_was_queued_under_its_old_name_and_no_more(gateway, broker, peer):
+    daemon = gateway(mqtt=broker.settings(client_id="fixed"))
+    daemon.stop()
+    peer.send(series("n0", range(600)))
+    daemon.configure(site="renamed")
+    daemon.start().wait_health(frames=600, rejected={})
+    peer.send(series("of-another-site", [0]))
+    peer.site = "renamed"
+    peer.send(series("n0", [600]))
+    daemon.wait_health(frames=601, paths=1)

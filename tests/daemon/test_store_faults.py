@@ -167,3 +167,62 @@ def test_a_store_from_a_newer_release_is_refused_and_left_alone(gateway):
     before = shutil.copy(daemon.state_dir / "store.db", daemon.folder / "before")
     assert "has version 99" in daemon.run("run", check=False).stderr
     assert (daemon.state_dir / "store.db").read_bytes() == before.read_bytes()
+
+
+def test_after_a_recovery_every_path_is_still_watched_and_a_retained_frame_is_old(gateway, peer, database):
+    daemon = gateway(influxdb=database.settings())
+    peer.send(series("n0", [0], clock=False))
+    wait_for(lambda: daemon.sql("SELECT count(heard_ns) FROM paths", file="reserve.db") == [(1,)])
+    peer.send(series("n0", [1], clock=False), retain=True)
+    daemon.wait_health(frames=2, backlog=0)
+    daemon.kill()
+    for file in daemon.state_dir.glob("store.db*"):
+        file.unlink()
+    daemon.configure(alarms={"interval_s": 0.2})
+    daemon.start().wait_health(paths=1, duplicates=1, alarms_active=1, frames=0, backlog=0)
+    assert events(database) == {("n0", "silent", "raised"): 1}
+    assert database.count() == 2
+
+
+def test_a_restore_after_a_recovery_brings_results_back_and_keeps_what_is_newer(gateway, peer, tmp_path):
+    daemon = gateway()
+    peer.send(series("n0", range(5)))
+    daemon.wait_health(frames=5)
+    daemon.run("backup", tmp_path / "backup.zip")
+    with editing(daemon.state_dir) as db:
+        history.add_baseline(db, "n1", "a", Baseline(tuple(series("n1", range(2)))), START_NS)
+    peer.send(series("n0", range(5, 8), CRITICAL))
+    daemon.wait_health(alarms_active=2)
+    daemon.stop()
+    daemon.checkpoint()
+    DAMAGES["zeroed"](daemon.state_dir / "store.db")
+    daemon.start().stop()
+    assert "kept as they were after the recovery" in daemon.run("restore", tmp_path / "backup.zip", "--replace").stdout
+    daemon.start().wait_health(frames=5, alarms_active=2)
+    assert daemon.sql("SELECT count(*) FROM baselines") == [(1,)]
+
+
+def test_changed_bytes_inside_values_cost_only_those_values(gateway, peer, database):
+    with Front(database.server.url) as front:
+        front.interfere = lambda body: None if b"seq=" not in body else (503, {})
+        daemon = gateway(influxdb=database.settings(url=front.url))
+        peer.send(series("n0", range(5), CRITICAL))
+        daemon.wait_health(frames=5, alarms_active=2)
+        daemon.stop()
+        daemon.checkpoint()
+        store = daemon.state_dir / "store.db"
+        content = store.read_bytes()
+        for was, now in (
+            (b'"standings"', b'"standing\xff"'),
+            (b'"stored":[[', b'"stored":[{'),
+            (b"seq=2i,status", b"seq=\xffi,status"),
+        ):
+            assert was in content
+            content = content.replace(was, now)
+        store.write_bytes(content)
+        front.interfere = lambda _: None
+        said = daemon.start().wait_health(frames=5, alarms_active=2, backlog=0, refused=1)["store_recovered"]
+    assert "the alarm state of n0/a was damaged" in said
+    assert "the numbering of n0/a was damaged" in said
+    assert database.count() == 4
+    assert not list(daemon.state_dir.glob("set-aside-*"))

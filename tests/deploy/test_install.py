@@ -91,6 +91,16 @@ def test_install_again_upgrade_and_remove_leave_the_users_files_alone(tmp_path, 
     assert contents(*theirs) == before
 
 
+def test_an_upgrade_adds_the_rule_that_the_brokers_access_list_lacked(tmp_path, wheel):
+    acl = tmp_path / "etc/mosquitto/piezowatch.acl"
+    acl.parent.mkdir(parents=True)
+    acl.write_text(mine := "user @gateway\ntopic readwrite piezowatch/#\n# mine")
+    for _ in range(2):
+        installer(tmp_path, "install", "--wheels", wheel.parent)
+    assert acl.read_text().startswith(f"{mine}\n")
+    assert acl.read_text().splitlines().count("pattern read %c/+/frame") == 1
+
+
 def test_the_installer_names_what_is_wrong(tmp_path):
     for arguments, cause in (
         (["install", "--wheels", tmp_path], "exactly one piezowatch-*.whl"),

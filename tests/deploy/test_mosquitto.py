@@ -1,13 +1,19 @@
 """The shipped Mosquitto configuration, on Debian's Mosquitto."""
 
+import signal
+import zipfile
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from piezowatch.protocol.codec import encode
 from tests.deploy.installing import DEPLOY, ShippedBroker, add_user
+from tests.harness.gateway import Gateway
 from tests.harness.process import wait_for
+from tests.harness.traffic import series
 
 
 @pytest.fixture
@@ -17,7 +23,7 @@ def shipped(tmp_path):
     rooted = (DEPLOY / "mosquitto/piezowatch.conf").read_text().replace("/etc/mosquitto", str(folder))
     (folder / "conf.d/piezowatch.conf").write_text(rooted)
     (folder / "piezowatch.acl").write_text((DEPLOY / "mosquitto/piezowatch.acl").read_text())
-    for user in ("@gateway", "@viewer", "n1", "n2"):
+    for user in ("@gateway", "@viewer", "n1", "n2", "bridge-7", "piezowatch"):
         add_user(tmp_path, user, f"secret of {user}")
     with ShippedBroker(tmp_path) as broker:
         yield broker
@@ -93,3 +99,55 @@ def test_an_absent_gateways_queue_outlasts_a_restart_and_a_node_with_the_same_cl
     gateway = user(shipped.gateway_port, "@gateway", **session)
     wait_for(lambda: len(gateway.topics) >= 2500)
     assert len(gateway.topics) == 2500
+
+
+@pytest.fixture
+def daemon(tmp_path, shipped):
+    (tmp_path / "password").write_text("secret of @gateway")
+    mqtt = {"port": shipped.gateway_port, "username": "@gateway", "password_file": str(tmp_path / "password")}
+    made = Gateway(tmp_path / "gateway", site="bridge-7", mqtt=mqtt)
+    yield made
+    made.kill()
+
+
+def send(node, seqs):
+    for frame in series("n1", seqs):
+        node.say("piezowatch/bridge-7/n1/frame", payload=encode(frame))
+
+
+def restart_and_reload(shipped):
+    shipped.stop()
+    shipped.start()
+    reloads = shipped.log().count("Reloading config")
+    shipped.child.send_signal(signal.SIGHUP)
+    wait_for(lambda: shipped.log().count("Reloading config") > reloads)
+
+
+def test_frames_queue_through_a_restart_and_a_reload_and_no_node_gets_at_them(shipped, daemon, user):
+    daemon.start().stop()
+    restart_and_reload(shipped)
+    others = [
+        user(shipped.port, name, client_id="piezowatch/bridge-7").listen("#") for name in ("bridge-7", "piezowatch")
+    ]
+    send(user(shipped.port, "n1"), range(30))
+    daemon.start().wait_health(frames=30, timeout=20)
+    assert [other.topics for other in others] == [[], []]
+
+
+def test_an_upgraded_gateway_empties_the_session_of_the_release_before(shipped, daemon, user):
+    with zipfile.ZipFile(Path(__file__).parents[1] / "store/released/site.zip") as released:
+        released.extractall(daemon.folder)
+    former = {"client_id": "piezowatch-bridge-7", "clean": False}
+    user(shipped.gateway_port, "@gateway", **former).listen("piezowatch/bridge-7/+/frame").leave()
+    node = user(shipped.port, "n1")
+    send(node, range(700))
+    daemon.start(wait=False)
+    send(node, range(700, 800))
+    daemon.wait_health(ok=True, frames=27 + 800, missing=4)  # the released store has gaps of its own
+    wait_for(lambda: not daemon.sql("SELECT * FROM counters WHERE name = 'former_session'"))
+    daemon.stop()
+
+    send(node, [800])
+    left = user(shipped.gateway_port, "@gateway", **former).listen("marker")
+    assert not left.topics
+    daemon.start().wait_health(frames=27 + 801)

@@ -102,3 +102,21 @@ def test_only_the_store_and_models_are_unpacked(site, backup, tmp_path):
 def test_no_output_replaces_the_store_or_the_settings(site, command):
     for own in (site.state_dir / "store.db", site.config):
         assert "site's own files" in site.run(*command, own, ok=False)
+
+
+@pytest.mark.parametrize("store", ["sound", "damaged"])
+def test_a_damage_alarm_that_is_newer_than_the_backup_still_stands(site, backup, store):
+    site.send("n2", 3)
+    site.run("commission", "n2")
+    site.send("n2", 3, concrete=WARNING)
+    site.act("n2", "damage_warning", "acknowledge", "cores booked")
+    standing = site.json("alarms")
+    site.db.close()
+    if store == "damaged":
+        (site.state_dir / "store.db").write_bytes(bytes(5000))
+    said = site.run("restore", backup, "--replace")
+    assert "damage_warning of n2/a is newer than the backup, and still stands" in said
+    assert "The baseline of n2/a from" in said
+    damage = [each for each in standing if each["alarm"] == "damage_warning"]
+    assert [each for each in site.json("alarms") if each["alarm"] == "damage_warning"] == damage
+    assert len(damage) == 2

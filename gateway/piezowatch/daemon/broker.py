@@ -255,7 +255,7 @@ class Broker:
         self._retry_s = FIRST_RETRY_S
         self._renew = self._announced = self._handed_over = False
         self.retry_at: float | None = 0.0
-        moved = former_session and client_id(self._site, settings.mqtt) != _plain_id(self._site)
+        moved = former_session and not settings.mqtt.client_id and settings.mqtt.username == SHIPPED_USER
         self._purposes = [Purpose.RESERVE, Purpose.COLLECT, Purpose.SERVE] if moved else [Purpose.SERVE]
         self.connection = Connection(self._site, self._login)
 
