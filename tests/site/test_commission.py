@@ -2,10 +2,11 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
-from piezowatch.demo.shots import SOUND, WARNING, shot
+from piezowatch.demo.shots import MILD, SOUND, WARNING, shot
 from piezowatch.recordings.files import write_frames
-from tests.harness.sites import DAY, HOUR
+from tests.harness.sites import DAY, HOUR, Site
 
 
 def now_on(site):
@@ -19,7 +20,9 @@ def baselines(site):
 def test_the_next_frame_is_measured_against_the_new_baseline(site):
     site.send("n1", 6)
     assert not site.last("n1")["commissioned"]
-    assert site.run("commission", "n1/a") == "n1/a: commissioned, from 5 frames; sound concrete (estimated from them)\n"
+    first, rest = site.run("commission", "n1/a").split("\n", 1)
+    assert first == "n1/a: commissioned, from 5 frames; sound concrete (estimated from them)"
+    assert all(words in " ".join(rest.split()) for words in ("fits this path", "far face", "19 to 21 °C"))
     site.send("n1")
     assert (site.last("n1")["commissioned"], site.last("n1")["status"]) == (1, "sound")
 
@@ -41,7 +44,8 @@ def test_all_commissions_what_it_can_and_names_the_rest(site):
     site.act("gone", "silent", "retire", "span demolished")
     site.send("mixed", 2)
     site.send("mixed", 2, sensor=1)
-    said = dict(line.split("/a: ") for line in site.run("commission", "--all", ok=False).splitlines())
+    lines = site.run("commission", "--all", ok=False).splitlines()
+    said = dict(line.split("/a: ") for line in lines if not line.startswith(" "))
     causes = {"dead": "bad signal", "cracked": "cannot account", "new": "1 frame", "mixed": "disagree", "good": "sound"}
     assert all(cause in said[node] for node, cause in causes.items()), said
     assert (said.keys(), baselines(site)) == (causes.keys(), [(0, 0)])
@@ -126,3 +130,83 @@ def test_an_oscilloscopes_files_commission_the_path_that_is_named(site, tmp_path
 def test_an_unknown_path_and_a_bad_time_are_named(site):
     assert "no path n9" in site.run("commission", "n9", ok=False)
     assert "'01/02/2027'" in site.run("commission", "n9", "--replaced", "01/02/2027", ok=False)
+
+
+def standing(site, node):
+    return {
+        alarm
+        for (alarm,) in site.db.execute("SELECT alarm FROM alarms JOIN paths ON id = path_id WHERE node = ?", (node,))
+    }
+
+
+def test_stated_damage_is_recorded_with_its_margins_and_raises_its_alarm(site):
+    site.send("n1", 2, concrete=WARNING)
+    cores = "--porosity", 27, "--depth", 11.5
+    assert "go together" in site.run("commission", "n1", *cores, "--depth-margin", 1, ok=False)
+    said = site.run("commission", "n1", *cores, "--porosity-margin", 1.5, "--depth-margin", 0.8)
+    assert "to within 1.5 points and 0.8 mm (as stated)" in said
+    assert site.db.execute("SELECT porosity_margin_pct, depth_margin_mm FROM baselines").fetchall() == [(1.5, 0.8)]
+    site.send("n1", 3, concrete=WARNING)
+    assert (site.last("n1")["porosity_pct"], site.last("n1")["depth_mm"]) == pytest.approx((27, 11.5), rel=0.15)
+    assert standing(site, "n1") == {"damage_warning"}
+
+
+def test_estimated_and_carried_damage_keep_the_margins_of_their_readings(site):
+    site.send("n1", 3, concrete=WARNING)
+    (estimated,) = site.json("commission", "n1")
+    site.send("n1", 5, concrete=WARNING)
+    swapped = now_on(site)
+    site.send("n1", 3, concrete=WARNING, sensor=1)
+    (carried,) = site.json("commission", "n1", "--replaced", swapped)
+    for made in (estimated, carried):
+        assert 0 < made["porosity_margin_pct"] < 15 and 0 < made["depth_margin_mm"] < 8
+
+
+def test_later_cores_correct_the_record_from_their_date_and_keep_what_was_learned(site):
+    site.send("n1", 3, concrete=MILD)
+    site.run("commission", "n1")
+    for temperature_c in (23, 26, 29):
+        site.send("n1", 2, concrete=MILD, temperature_c=temperature_c)
+    cored, cored_ns = now_on(site), site.time_ns
+    site.send("n1", 3, concrete=WARNING)
+    assert "--cored goes with" in site.run("commission", "n1", "--cored", cored, ok=False)
+    assert "the cores must be" in site.run(
+        "commission", "n1", "--cored", "30d", "--porosity", 9, "--depth", 5, ok=False
+    )
+    (made,) = site.json("commission", "n1", "--cored", cored, "--porosity", 16, "--depth", 7)
+    assert (made["since_ns"], baselines(site)[-1]) == (pytest.approx(cored_ns, abs=2e9), (16, 7))
+    assert made["covered_c"] == [[19, 29]]
+    assert "corrected by cores" in site.run("export", "changes")
+    site.send("n1", concrete=WARNING)
+    assert site.last("n1")["change"] > 1
+
+
+def test_a_path_that_the_model_does_not_fit_is_watched_and_says_so(site):
+    def slow(seq, **how):  # a structure ten times the size, which no deck's model is for
+        frame = shot("n1", seq=seq, time_ns=site.time_ns + seq, **how)
+        return replace(frame, sample_rate_hz=frame.sample_rate_hz / 10, drive=None)
+
+    site.record([slow(seq) for seq in range(3)])
+    said = " ".join(site.run("commission", "n1").split())
+    assert all(words in said for words in ("damage not known", "does not fit", "will not tell porosity"))
+    site.record([slow(3)])
+    last = site.last("n1")
+    assert (last["status"], last["depth_mm"]) == ("unchanged", None) and "does not fit" in last["reason"]
+    site.record([slow(seq, concrete=WARNING) for seq in range(4, 7)])
+    assert standing(site, "n1") - {"sensor_fault"} == {"unexplained_change"}  # the model refused the first frames
+
+
+def test_without_a_thermometer_frames_are_spread_over_the_seasons(tmp_path):
+    site = Site(tmp_path, days=60, model="none")
+    for day in range(40):
+        frame = shot("n1", seq=day, time_ns=site.time_ns, temperature_c=day - 3)
+        site.record([replace(frame, temperature_c=None)])
+        site.wait(DAY)
+    assert site.last("n1")["reason"].startswith("no baseline")
+    said = " ".join(site.run("commission", "n1", "--since", "50d", "--frames", 12).split())
+    assert "from 12 frames" in said and "stand for all its weather" in said
+    for seq, temperature_c in enumerate((-2, 15, 35), 100):
+        site.record(
+            [replace(shot("n1", seq=seq, time_ns=site.time_ns + seq, temperature_c=temperature_c), temperature_c=None)]
+        )
+        assert site.last("n1")["status"] == "unchanged"

@@ -4,16 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from piezowatch.assessment.result import Result, Status
 from piezowatch.demo.shots import CRITICAL, DELAMINATED, MILD, SOUND, WARNING, shot
 from piezowatch.site.vetting import Damage, UnfitError, carried_forward, check_frames, damage_before
 
-GOOD = Result(node="n", path="a", boot=1, seq=0, status=Status.SOUND, model="m", commissioned=False)
 NONE = Damage()
 
 
 def check(*frames):
-    check_frames(frames, [GOOD] * len(frames), 35e-6)
+    check_frames(frames)
 
 
 def about(porosity, depth):
@@ -51,7 +49,7 @@ def test_one_odd_frame_spoils_the_baseline(spoil, cause):
 def test_a_wet_day_may_weaken_the_signal_only_in_decayed_concrete():
     dry, wet = (shot("n", seq=n, concrete=CRITICAL) for n in range(2))
     frames = dry, replace(wet, volts_per_count=wet.volts_per_count / 1.5)
-    check_frames(frames, [replace(GOOD, status=Status.DAMAGED)] * 2, 35e-6)
+    check_frames(frames, decayed=True)
     with pytest.raises(UnfitError, match="times as strong"):
         check(*frames)
 

@@ -6,23 +6,27 @@ that has lasted for days to limits that narrow as the path gains a history.
 
 import math
 from bisect import insort
-from statistics import median
 
 import msgspec
 
 from piezowatch.assessment.references import References
 from piezowatch.clock import DAY_NS
 
+# Weather at the face moves some waves against others. The residual that this leaves grows with a path's `spread`.
+WIDE_PER_SPREAD, WIDE = 0.015, (0.24, 0.32)
+WIDEST_SPREAD = 25.0  # a patch that rings can be as sensitive as this, whatever its spread
+NARROW_PER_SPREAD, NARROWEST = 0.005, 0.05
+NARROWEST_SUDDEN = 0.12
 FREEZING_C = 3.0  # a face may be frozen while the thermometer reads this
-WIDE, WIDE_IN_FROST = 0.24, 0.36
-NARROWEST, NARROWEST_SUDDEN = 0.08, 0.12
+FASTER_PER_SPREAD = 0.8  # for each share of speed gained: frost and rain speed the face up, which decay never does
+KELVIN_PER_SPREAD, KELVIN_PER_PHASE = 8e-4, 2e-4  # away from the temperatures that are known
+MOST_LIMIT = 0.8
+
 SCATTERS = 2.5
 HALF_NARROWED = 10  # days of history, or frames of a baseline that has no temperatures
 MOST_DAYS = 120  # the scatter stands after these, so that it cannot grow with decay
-PER_RADIAN_KELVIN = 2e-4  # how a waveform changes away from the temperatures that are known
-MOST_LIMIT = 0.8
 
-# Moisture is up to 1 % either way, in the baseline too. Rain adds up to 2 % to it, and frost 4 %.
+MOISTURE = 0.01  # either way, in the baseline too. Rain adds up to 2 % to it, and frost 4 %.
 SUDDEN_FALL, SUDDEN_RISE, LASTING_FALL = 0.045, 0.08, 0.025
 BELOW_FIRST_DAYS = 0.015  # a baseline may have been taken on a wet day
 WITHOUT_THERMOMETER = 0.017  # 28 K
@@ -39,29 +43,40 @@ class Day(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class History(msgspec.Struct):
-    """The sorted residuals of a path's first mild and freezing days, its first days' speeds, and its last days."""
+    """The sorted residuals and the speeds of a path's first days, its last days, and what follows from them.
 
-    mild: list[float] = []
-    freezing: list[float] = []
+    `slowest` is the speed of a dry day. `fall` is how far the speed has stayed below the baseline's, as far as the
+    path's first days bear that out.
+    """
+
+    residuals: list[float] = []
     speeds: list[float] = []
     recent: list[Day] = []
+    slowest: float = -MOISTURE
+    fall: float = 0.0
 
     def is_new_day(self, time_ns: int) -> bool:
         return not self.recent or time_ns - self.recent[-1].time_ns > 0.9 * DAY_NS
 
-    def add(self, day: Day) -> None:
+    def add(self, day: Day, residual: float | None) -> None:
+        """`residual` is None for a day that says nothing of the path's scatter."""
         self.recent = [*self.recent[1 - RECENT_DAYS :], day]
+        if residual is not None and len(self.residuals) < MOST_DAYS:
+            insort(self.residuals, residual)
         if len(self.speeds) < FIRST_DAYS:
             self.speeds.append(day.speed)
+            self.slowest = min(self.slowest, max(day.speed, -2 * MOISTURE))
+        if len(self.recent) == RECENT_DAYS:
+            self.fall = -sorted(each.speed for each in self.recent)[RECENT_DAYS // 2]
+        if len(self.speeds) == FIRST_DAYS:
+            self.slowest = max(min(self.speeds), -2 * MOISTURE)
+            self.fall += min(sum(self.speeds) / FIRST_DAYS + LASTING_FALL - BELOW_FIRST_DAYS, 0)
 
-    def add_scatter(self, residual: float, freezing: bool) -> None:
-        residuals = self.freezing if freezing else self.mild
-        if len(residuals) < MOST_DAYS:
-            insort(residuals, residual)
-
-    def narrowed(self, wide: float, freezing: bool) -> float:
-        residuals = self.freezing if freezing else self.mild
-        return _narrowed(wide, SCATTERS * residuals[len(residuals) // 2], len(residuals)) if residuals else wide
+    def narrow_limit(self, references: References, wide: float) -> float:
+        if not self.residuals:
+            return wide
+        own = SCATTERS * self.residuals[len(self.residuals) // 2]
+        return _narrowed(wide, max(own, NARROWEST, NARROW_PER_SPREAD * references.spread), len(self.residuals))
 
     def lasting_change(self, time_ns: int) -> float:
         """The least of the last days', or 0 if the history is too short."""
@@ -72,34 +87,27 @@ class History(msgspec.Struct):
                 return least
         return 0.0
 
-    def lasting_fall(self) -> float:
-        """How far the speed has stayed below the baseline's, as far as the path's first days bear that out."""
-        if len(self.recent) < RECENT_DAYS:
-            return 0.0
-        fall = -median(day.speed for day in self.recent)
-        if len(self.speeds) < FIRST_DAYS:
-            return fall
-        return min(fall, fall + sum(self.speeds) / FIRST_DAYS + LASTING_FALL - BELOW_FIRST_DAYS)
-
 
 def holds_weather(references: References) -> bool:
-    """Without a thermometer, a baseline of many frames is taken to hold the path's weather, though not its frost."""
+    """Without a thermometer, a baseline of many frames is taken to hold the path's weather."""
     return references.temperature_c is None and references.frames >= HALF_NARROWED
 
 
-def wide_limit(references: References, freezing: bool) -> float:
-    wide = WIDE_IN_FROST if freezing else WIDE
-    if holds_weather(references) and not freezing:
+def wide_limit(references: References) -> float:
+    wide = min(max(WIDE_PER_SPREAD * references.spread, WIDE[0]), WIDE[1])
+    if holds_weather(references):
         own = max(SCATTERS * references.scatter, NARROWEST_SUDDEN)
         return max(_narrowed(wide, own, references.frames), 1.5 * references.scatter)
     return math.hypot(wide, max(references.scatter, 1.4 * references.noise))
 
 
-def allowance(references: References, unknown_k: float) -> float:
-    """The residual that comes of a temperature so far from any that is known."""
-    return PER_RADIAN_KELVIN * references.phase * unknown_k
+def widened(limit: float, references: References, unknown_k: float, faster: float, at_worst: bool) -> float:
+    """For a temperature so far from any that is known, and for waves so much faster than on a dry day."""
+    spread = max(references.spread, WIDEST_SPREAD) if at_worst else references.spread
+    per_k = max(KELVIN_PER_SPREAD * references.spread, KELVIN_PER_PHASE * references.phase)
+    return min(math.hypot(limit, per_k * unknown_k, FASTER_PER_SPREAD * spread * faster), MOST_LIMIT)
 
 
 def _narrowed(wide: float, own: float, count: int) -> float:
-    own = min(max(own, NARROWEST), wide)
+    own = min(own, wide)
     return own + (wide - own) / (1 + (count / HALF_NARROWED) ** 2)

@@ -15,7 +15,7 @@ import numpy as np
 from piezowatch.protocol.frame import Drive, Frame
 from piezowatch.waveform import stretch
 from piezowatch.waveform.features import Features, measure
-from piezowatch.waveform.quality import SignalNeeds
+from piezowatch.waveform.quality import NO_ARRIVAL, SignalNeeds
 from piezowatch.waveform.span import Floats, Span, covers, find_gate, find_span, grid
 from piezowatch.waveform.stretch import Fit
 
@@ -48,7 +48,8 @@ class Reference(msgspec.Struct, frozen=True, array_like=True, gc=False):
 class References(msgspec.Struct, frozen=True):
     """`scatter` is how far the baseline's frames lie from each other, and `noise` the share of them that is noise.
 
-    `stretch` and `temperature_c` are the baseline's means. `phase` is how many radians the waves have travelled.
+    `stretch` and `temperature_c` are the baseline's means. `phase` is how many radians the waves have travelled,
+    and `spread` by how many that varies over their band.
     """
 
     span: Span
@@ -57,6 +58,7 @@ class References(msgspec.Struct, frozen=True):
     scatter: float
     noise: float
     phase: float
+    spread: float
     stretch: float
     temperature_c: float | None
     drive: Drive | None
@@ -112,16 +114,24 @@ def noise_share(frame: Frame, features: Features, fit: Fit, span: Span) -> float
     return abs(features.noise_v / frame.volts_per_count / fit.level) * math.sqrt(in_band * fit.trace.size)
 
 
+def gate_of(frames: Sequence[Frame]) -> float:
+    return median(map(find_gate, frames[:: math.ceil(len(frames) / 3)]))
+
+
+def with_gate(fault: str, gate_s: float) -> str:
+    """A gate that was found may be wrong, as when a record starts with the wave."""
+    return f"{fault}, which is at {gate_s * 1e6:.3g} µs" if fault == NO_ARRIVAL and gate_s else fault
+
+
 def references_of(frames: Sequence[Frame], gate_s: float | None = None) -> References:
     """From a baseline. Frames with a bad signal, or unlike all others, are left out while they are the fewer."""
     if not frames:
         raise UnusableError("it has no frames")
-    if gate_s is None:
-        gate_s = median(map(find_gate, frames[:: math.ceil(len(frames) / 3)]))
+    gate_s = gate_of(frames) if gate_s is None else gate_s
     measured = {frame: measure(frame, SignalNeeds(gate_s=gate_s)) for frame in frames}
     good = [frame for frame in frames if not measured[frame].fault]
     if 2 * len(good) < len(frames):
-        raise UnusableError(next(features.fault for features in measured.values() if features.fault))
+        raise UnusableError(with_gate(next(each.fault for each in measured.values() if each.fault), gate_s))
     with_thermometer = [frame for frame in good if temperature_of(frame) is not None]
     thermometer = 2 * len(with_thermometer) > len(good)
     if thermometer:
@@ -165,14 +175,16 @@ def _summary(fits: dict[Frame, Fit], span: Span, anchor: Frame, noise: float, th
     each = [_reference(group, anchor.drive_v) for group in groups.values()]
     times, _ = grid(span)
     power = np.abs(np.fft.rfft(traces[0])) ** 2
-    hz = float(np.average(np.fft.rfftfreq(times.size, times[1] - times[0]), weights=power))
+    phases = 2 * np.pi * np.fft.rfftfreq(times.size, times[1] - times[0]) * np.linalg.norm(times * traces[0])
+    phase = float(np.average(phases, weights=power))
     references = References(
         span=span,
         each=(),
         frames=len(pairs),
         scatter=float(np.quantile(gaps, 0.9)) if len(pairs) > 1 else 0.0,
         noise=noise,
-        phase=2 * math.pi * hz * float(np.linalg.norm(times * traces[0])),
+        phase=phase,
+        spread=math.sqrt(np.average((phases - phase) ** 2, weights=power)),
         stretch=fmean(fit.stretch for fit in fits.values()),
         temperature_c=fmean(frame.temperature_c or 0.0 for frame in fits) if thermometer else None,
         drive=anchor.drive,

@@ -31,6 +31,7 @@ from piezowatch.waveform.stretch import Fit, Template
 NEAR_K = 6.0  # references grow by steps of no more than this
 SMALL_STEP = 0.15  # and only by frames that differ from them by no more than this
 MOST_UNKNOWN_K = 25.0
+MOST_FASTER = 0.04
 MOST_GAIN = 3.0
 CLEAR_SPEED = 0.5  # above this residual, the stretch is no measure of the concrete's speed
 
@@ -83,7 +84,7 @@ class Watch:
     def _use(self, references: References) -> None:
         self.learned.references = references
         self._steps = frozenset(map(step_of, references.temperatures()))
-        self._wide = limits.wide_limit(references, False), limits.wide_limit(references, True)
+        self._wide = limits.wide_limit(references)
         self._expected: dict[float, _Expected] = {}
         self._traces: Floats | None = None
 
@@ -122,7 +123,7 @@ class Watch:
 
     def _likelier(self, key: float, fit: Fit) -> float | None:
         """A reference that is more like the frame, where there is no thermometer or it is not to be believed."""
-        if len(self.learned.references.each) == 1 or (not key % 1 and fit.residual < limits.NARROWEST):
+        if len(self.learned.references.each) == 1 or (not key % 1 and fit.residual < 0.7 * self._wide):
             return None
         likeness = self.traces @ fit.trace
         best = int(likeness.argmax())
@@ -135,31 +136,33 @@ class Watch:
         speed, residual = fit.stretch - references.stretch, fit.residual
         if temperature_c is not None:
             speed -= references.per_k * (temperature_c - (references.temperature_c or 0.0))
-            unknown_k, freezing = abs(temperature_c - expected.temperature_c), temperature_c < limits.FREEZING_C
-            slack = DOUBT_PER_K * unknown_k
+            unknown_k = abs(temperature_c - expected.temperature_c)
+            faster, slack = speed - history.slowest, DOUBT_PER_K * unknown_k
         else:  # the speed is the only sign of the temperature
             known = [each.stretch for each in references.each]
             most_k = NEAR_K if limits.holds_weather(references) else MOST_UNKNOWN_K
             unknown_k = min(min(abs(fit.stretch - each) for each in known) / -USUAL_PER_K, most_k)
-            freezing, slack = fit.stretch > max(known) - USUAL_PER_K * NEAR_K, limits.WITHOUT_THERMOMETER
-        allowed, wide = limits.allowance(references, unknown_k), self._wide[freezing]
-        sudden = residual / min(math.hypot(wide, allowed), limits.MOST_LIMIT)
-        narrow = residual / min(math.hypot(history.narrowed(wide, freezing), allowed), limits.MOST_LIMIT)
+            faster = fit.stretch - max(known) if limits.holds_weather(references) else speed - history.slowest
+            slack = limits.WITHOUT_THERMOMETER
+        faster, frost = min(max(faster, 0), MOST_FASTER), temperature_c is None or temperature_c < limits.FREEZING_C
+        sudden = residual / limits.widened(self._wide, references, unknown_k, faster, at_worst=True)
+        narrow = residual / limits.widened(
+            history.narrow_limit(references, self._wide), references, unknown_k, faster, frost
+        )
         gain = level_v(frame, fit, references.drive_v) / expected.level_v
         if (sudden > 0.5 or not 1 / MOST_GAIN < gain < MOST_GAIN) and (fault := _fault(look, fit, sudden, gain)):
             return Comparison(gain=round(gain, 3), fault=fault)
 
         time_ns = look.time_ns or (history.recent[-1].time_ns if history.recent else 0) + DAY_NS
         shape = max(sudden, min(narrow, history.lasting_change(time_ns)))
-        lasting = min(history.lasting_fall(), -2 * speed)
+        lasting = min(history.fall, -2 * speed)
         fall = max(-speed / (limits.SUDDEN_FALL + slack), lasting / (limits.LASTING_FALL + slack))
         change = max(shape, fall, speed / (limits.SUDDEN_RISE + slack)) if residual < CLEAR_SPEED else shape
 
         settled = change < 1 and narrow < 1 and not (history.recent and history.recent[-1].change > 1)
         if history.is_new_day(time_ns):
-            history.add(Day(time_ns, narrow, speed))
-            if change < 1 and (temperature_c is None or unknown_k <= NEAR_K):
-                history.add_scatter(residual, freezing)
+            usual = change < 1 and (temperature_c is None or unknown_k <= NEAR_K)
+            history.add(Day(time_ns, narrow, speed), residual if usual else None)
             self.unsaved = True
         if settled and temperature_c is not None and step_of(temperature_c) not in self._steps:
             near = min(abs(temperature_c - each) for each in references.temperatures()) <= NEAR_K

@@ -21,9 +21,13 @@ from piezowatch.settings import load_settings
 from piezowatch.site import commissioning
 from piezowatch.site.commissioning import Occasion, Plan
 from piezowatch.site.places import paths_at
+from piezowatch.site.prospects import prospects
 from piezowatch.site.vetting import FEWEST_FRAMES, Damage, UnfitError
 from piezowatch.store import database, history, reserve
+from piezowatch.store.commissioning import retired_paths
 from piezowatch.views.models import Models
+
+FEW_FRAMES, SPREAD_FRAMES, MOST_FRAMES = 5, 64, 256
 
 
 @click.command()
@@ -37,12 +41,19 @@ from piezowatch.views.models import Models
     help="Take frames or an oscilloscope's export from this file, not from the store. May be repeated.",
 )
 @click.option(
-    "--frames", "count", type=click.IntRange(FEWEST_FRAMES, 32), default=5, show_default=True, help="The last so many."
+    "--frames",
+    "count",
+    type=click.IntRange(FEWEST_FRAMES, MOST_FRAMES),
+    help=f"The last so many.  [default: {FEW_FRAMES}, or {SPREAD_FRAMES} with --since]",
 )
+@click.option("--since", type=Moment(), help="Spread the frames from then until now, as with no thermometer.")
 @click.option("--replaced", type=Moment(), help="When the sensor was replaced: a time in UTC, or a span ago like 20m.")
 @click.option("--repaired", type=Moment(), help="When the concrete was repaired. No damage is carried forward.")
 @click.option("--porosity", type=Within(0, 100), metavar="PCT", help="The damage, where it is known from cores.")
 @click.option("--depth", type=Within(0, 10_000), metavar="MM", help="Goes with --porosity.")
+@click.option("--porosity-margin", type=Within(0.01, 100), metavar="POINTS", help="How far --porosity may be off.")
+@click.option("--depth-margin", type=Within(0.01, 1000), metavar="MM", help="How far --depth may be off.")
+@click.option("--cored", type=Moment(), help="When the cores were taken, if the path has a baseline.  [default: now]")
 @click.option("--dry-run", is_flag=True, help="Check the frames and store nothing.")
 @why_option
 @who_option
@@ -53,11 +64,15 @@ def command(
     places: tuple[str, ...],
     everything: bool,
     files: tuple[Path, ...],
-    count: int,
+    count: int | None,
+    since: int | None,
     replaced: int | None,
     repaired: int | None,
     porosity: float | None,
     depth: float | None,
+    porosity_margin: float | None,
+    depth_margin: float | None,
+    cored: int | None,
     dry_run: bool,
     why: str,
     who: str,
@@ -68,9 +83,14 @@ def command(
     """Make baselines from recent frames or from files.
 
     Poor frames, and frames that disagree, are refused. Damage that the concrete already has is estimated and kept
-    with the baseline, and after --replaced the earlier sensor's is carried forward.
+    with the baseline, and after --replaced the earlier sensor's is carried forward. On a path that has a baseline,
+    --porosity and --depth correct its damage, and later readings follow. A path that the model does not fit is
+    watched for change.
     """
-    occasion = _occasion(replaced, repaired, porosity, depth)
+    occasion = _occasion(replaced, repaired, _known(porosity, depth, porosity_margin, depth_margin), cored, since)
+    count = count or (FEW_FRAMES if since is None else SPREAD_FRAMES)
+    if files and since is not None:
+        raise InputError("--since chooses among the store's frames: with --from, give --frames")
     if bool(places) == everything or (everything and occasion.work_ns is not None):
         raise InputError("name the paths to commission, as NODE or NODE/PATH, or give --all for their first baselines")
     settings, now_ns = load_settings(config), time.time_ns()
@@ -93,7 +113,7 @@ def command(
                 commissioning.adopt(db, plan, now_ns, who, why)
 
     for plan in plans:
-        _echo(plan, dry_run, as_json)
+        _echo(plan, dry_run, as_json, brief=plan is not plans[0])
     for key, reason in refusals.items():
         if as_json:
             click.echo(msgspec.json.encode({"node": key[0], "path": key[1], "stored": False, "refused": reason}))
@@ -105,20 +125,31 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _occasion(replaced: int | None, repaired: int | None, porosity: float | None, depth: float | None) -> Occasion:
+def _occasion(
+    replaced: int | None, repaired: int | None, known: Damage | None, cored: int | None, since: int | None
+) -> Occasion:
     if replaced is not None and repaired is not None:
         raise InputError("give --replaced or --repaired: a repair covers a new sensor too")
+    work_ns = replaced if repaired is None else repaired
+    if cored is not None and (known is None or work_ns is not None or since is not None):
+        raise InputError("--cored goes with --porosity and --depth, and without --replaced, --repaired or --since")
+    return Occasion(work_ns, repaired is not None, known, cored, since)
+
+
+def _known(
+    porosity: float | None, depth: float | None, margin_pct: float | None, margin_mm: float | None
+) -> Damage | None:
+    if (margin_pct or margin_mm) and not (porosity and margin_pct and margin_mm):
+        raise InputError("--porosity-margin and --depth-margin go together, and with damage in --porosity and --depth")
     if (porosity is None) != (depth is None) or bool(porosity) != bool(depth):
         raise InputError("--porosity and --depth go together, and are both 0 for sound concrete")
-    known = None if porosity is None or depth is None else Damage.exactly(porosity, depth)
-    return Occasion(replaced if repaired is None else repaired, repaired is not None, known)
+    return None if porosity is None or depth is None else Damage.about(porosity, depth, margin_pct or 0, margin_mm or 0)
 
 
 def _wanted(db: Connection, keys: list[PathKey], everything: bool) -> list[PathKey]:
     if not everything:
         return keys
-    retired = db.execute("SELECT node, path FROM alarms JOIN paths ON id = path_id WHERE state = 'retired'")
-    done = {*history.baseline_dates(db), *retired}
+    done = {*history.baseline_dates(db), *retired_paths(db)}
     return [key for key in keys if key not in done]
 
 
@@ -152,9 +183,11 @@ def _only_path(file: Path, places: tuple[str, ...], scope: ScopeOptions) -> dict
         ) from None
 
 
-def _echo(plan: Plan, dry_run: bool, as_json: bool) -> None:
+def _echo(plan: Plan, dry_run: bool, as_json: bool, brief: bool) -> None:
     if not as_json:
         click.echo(f"{'/'.join(plan.key)}: {plan.summary}{'; not stored (--dry-run)' if dry_run else ''}")
+        for paragraph in prospects(plan, brief):
+            click.echo(click.wrap_text(paragraph, 100, "  ", "  "))
         return
     outcome = {
         "node": plan.key[0],
@@ -162,8 +195,15 @@ def _echo(plan: Plan, dry_run: bool, as_json: bool) -> None:
         "stored": not dry_run,
         "frames": len(plan.baseline.frames),
         "since_ns": plan.since_ns,
-        "porosity_pct": plan.baseline.porosity_pct,
-        "depth_mm": plan.baseline.depth_mm,
+        "porosity_pct": plan.baseline.porosity_pct if plan.source else None,
+        "depth_mm": plan.baseline.depth_mm if plan.source else None,
+        "porosity_margin_pct": plan.baseline.porosity_margin_pct,
+        "depth_margin_mm": plan.baseline.depth_margin_mm,
         "source": plan.source,
+        "model": plan.model,
+        "model_fits": plan.unsuited is None,
+        "reason": plan.unsuited or None,
+        "gate_s": plan.learned.references.span.start_s,
+        "covered_c": plan.learned.references.covered(),
     }
     click.echo(msgspec.json.encode(outcome))

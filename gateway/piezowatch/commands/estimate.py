@@ -8,10 +8,11 @@ from pathlib import Path
 import click
 import msgspec
 
-from piezowatch.assessment.assess import assess
+from piezowatch.assessment.assess import Watches, assess
 from piezowatch.assessment.baseline import Baselines, baselines_of
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.result import Result, Status
+from piezowatch.commands._gate import gate_option
 from piezowatch.commands._recordings import CELSIUS, scope_options, title_of
 from piezowatch.protocol.frame import Frame
 from piezowatch.recordings.files import holds_frames, read_frames
@@ -22,32 +23,36 @@ BATCH = 256
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--model", default="deck", show_default=True, help="A built-in bundle, or a bundle's folder.")
+@click.option("--model", default="deck", show_default=True, help="A built-in bundle, a bundle's folder, or none.")
 @click.option(
     "--baseline",
+    multiple=True,
     type=click.Path(path_type=Path),
-    help="Recordings of the concrete when sound. Frames match by node and path; an oscilloscope file serves them all.",
+    help="Recordings of the concrete when sound. Frames match by node and path; an oscilloscope file serves them all. "
+    "May be repeated.",
 )
 @click.option("--baseline-temperature", type=CELSIUS, metavar="C", help="As --temperature, for a baseline's export.")
+@gate_option
 @scope_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 def command(
     files: tuple[Path, ...],
     model: str,
-    baseline: Path | None,
+    baseline: tuple[Path, ...],
     baseline_temperature: float | None,
+    gate: float | None,
     scope: ScopeOptions,
     as_json: bool,
 ) -> None:
-    """Estimate porosity and depth for each frame or oscilloscope export."""
+    """Estimate porosity, depth and change for each frame or oscilloscope export, in the order given."""
     bundle = load_bundle(model)
     then = replace(scope, temperature_c=baseline_temperature, time_ns=None)
-    baselines: Baselines = baselines_of(read_frames(baseline, then)) if baseline else {}
-    exported = baseline is not None and not holds_frames(baseline)
+    baselines: Baselines = baselines_of(frame for file in baseline for frame in read_frames(file, then))
+    exported, watches = not all(map(holds_frames, baseline)), Watches(gate)
     for file in files:
         for frames in _batches(read_frames(file, scope)):
             matched = _by_channel(frames, baselines) if exported else baselines
-            results = assess(bundle, frames, matched)
+            results = assess(bundle, frames, matched, watches)
             if as_json:
                 click.echo(msgspec.json.Encoder().encode_lines(results), nl=False)
             else:
@@ -76,4 +81,8 @@ def _in_words(result: Result) -> str:
             f", porosity {result.porosity_pct:.1f} % ({result.porosity_pct_low:.1f} to {result.porosity_pct_high:.1f})"
             f", depth {result.depth_mm:#.3g} mm ({result.depth_mm_low:#.3g} to {result.depth_mm_high:#.3g})"
         )
+    if result.speed_change_pct is not None:
+        words += f", speed {result.speed_change_pct:+.2f} %"
+    if result.status is Status.UNCHANGED:
+        words += f", change {result.change:.2f} of the limit" + (f" ({result.reason})" if result.reason else "")
     return words if result.commissioned else f"{words}, uncommissioned"

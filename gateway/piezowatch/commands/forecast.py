@@ -11,7 +11,7 @@ from click.core import ParameterSource
 
 from piezowatch.alarms.machine import PathKey
 from piezowatch.alarms.rules import rules_of
-from piezowatch.assessment.assess import assess
+from piezowatch.assessment.assess import Watches, assess
 from piezowatch.assessment.baseline import baselines_of
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.forecast import Forecast, Reading, forecast
@@ -88,9 +88,10 @@ def _of_files(
         if (time_ns or 0) < until and (not places or frame.node in places or f"{frame.node}/{frame.path}" in places)
     )
     readings: dict[PathKey, list[Reading]] = defaultdict(list)
-    timed = set()
+    timed, watches = set(), Watches()
     while batch := list(islice(dated, BATCH)):
-        for result, (_, time_ns) in zip(assess(bundle, [frame for frame, _ in batch], baselines), batch, strict=True):
+        results = assess(bundle, [frame for frame, _ in batch], baselines, watches)
+        for result, (_, time_ns) in zip(results, batch, strict=True):
             path = readings[result.node, result.path]
             if time_ns:
                 timed.add((result.node, result.path))

@@ -100,12 +100,13 @@ def _facts(frame: Frame, features: Features) -> dict[str, Any]:
 
 
 def _speed(frame: Frame, earlier: tuple[Frame, ...], gate: float) -> dict[str, Any]:
-    changes = [change for then in earlier if (change := speed_change(frame, then, gate))]
+    changes = [change for then in earlier if (change := speed_change(frame, then, gate or None))]
     if not changes:
         reason = "no stretch makes it like the baseline" if earlier else "the baseline has no frame of this path"
         return {"speed_change_pct": None, "speed_reason": reason}
     return {
         "speed_change_pct": median(change.percent for change in changes),
+        "delay_s": median(change.delay_s for change in changes),
         "correlation": median(change.correlation for change in changes),
     }
 
@@ -120,6 +121,8 @@ def _in_words(title: str, facts: dict[str, Any]) -> str:
         lines.append(f"onset   {facts['onset_s'] * 1e6:.4g} µs")
     if "correlation" in facts:
         lines.append(f"speed   {facts['speed_change_pct']:+.3f} % (correlation {facts['correlation']:.2f})")
+        if facts["delay_s"]:
+            lines.append(f"delay   {facts['delay_s'] * 1e6:+.3g} µs")
     elif "speed_reason" in facts:
         lines.append(f"speed   unknown: {facts['speed_reason']}")
     if facts["unreadable"]:

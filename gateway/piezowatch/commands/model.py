@@ -97,7 +97,7 @@ def compare(name: str, places: tuple[str, ...], since: int, until: int, config: 
         models, archive = Models(settings, db), Archive(db, since, until)
         with click.progressbar(_affected(db, models, places), file=sys.stderr, hidden=not sys.stderr.isatty()) as keys:
             for key in keys:
-                frames = archive.reassess(key, (models.bundle(*key), candidate))
+                frames = archive.reassess(key, (models.bundle(*key), candidate), gate_s=models.settings.gate_of(*key))
                 found.append(comparison.compare(key, frames, models.rules(*key), models.rules(*key, candidate)))
     if not (found := [each for each in found if each.frames]):
         raise InputError("the store holds no frames of those paths and times")

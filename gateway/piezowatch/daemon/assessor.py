@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 class Assessor:
     """Unless `stored`, what the paths learn is neither read from the store nor written to it."""
 
-    def __init__(self, db: sqlite3.Connection, stored: bool = False) -> None:
+    def __init__(self, db: sqlite3.Connection, stored: bool = True) -> None:
         self._db = db
         self._baseline = cache(partial(StoredBaseline, db))
         self._watches = SiteWatches(db, stored)

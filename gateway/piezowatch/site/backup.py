@@ -31,7 +31,7 @@ from piezowatch.views import wording
 
 FORMAT = 1
 LABEL, SETTINGS, DRAWING = "backup.json", "piezowatch.yaml", "drawing"
-_MODEL_FILE = re.compile(rf"{FOLDER}/[\w.-]+-[0-9a-f]+/(?:{'|'.join(map(re.escape, MAX_BYTES))})")
+_MODEL_FILE = re.compile(rf"{FOLDER}/(?:none|[\w.-]+-[0-9a-f]+)/(?:{'|'.join(map(re.escape, MAX_BYTES))})")
 
 
 class Label(msgspec.Struct, frozen=True):

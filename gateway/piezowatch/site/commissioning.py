@@ -1,125 +1,142 @@
-"""Making a path's baseline: its first, or a new one after a change of sensor or a repair."""
+"""Making a path's baseline: its first, or a new one after a change of sensor, a repair or cores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from sqlite3 import Connection
 
-import numpy as np
-
 from piezowatch.alarms.machine import PathKey
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.baseline import Baseline
+from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.thresholds import Pairs
+from piezowatch.assessment.watch import Learned
 from piezowatch.clock import DAY_NS, believed
-from piezowatch.protocol.codec import decode
 from piezowatch.protocol.frame import Frame
 from piezowatch.site import vetting
 from piezowatch.site.vetting import Damage, UnfitError
-from piezowatch.store import history
+from piezowatch.store import commissioning as past
+from piezowatch.store import history, learned
+from piezowatch.store.commissioning import Earlier
 from piezowatch.views import wording
 from piezowatch.views.models import Models
 
 RECENT_DAYS = 14
-MOST_READINGS = 100_000  # eleven years of hourly frames
-_OF_PATH = "path_id = (SELECT id FROM paths WHERE node = ? AND path = ?)"
+NOT_KNOWN = "damage not known"
 
 
 @dataclass(frozen=True)
 class Occasion:
-    """`work_ns` is when the sensor was replaced or, with `repaired`, the concrete. `known` is damage known by cores."""
+    """`work_ns` is when the sensor was replaced or, with `repaired`, the concrete.
+
+    `known` is damage known by cores, which were taken at `cored_ns`. `since_ns` spreads the frames from then until now.
+    """
 
     work_ns: int | None = None
     repaired: bool = False
     known: Damage | None = None
+    cored_ns: int | None = None
+    since_ns: int | None = None
+
+    def corrects(self, earlier: Earlier | None) -> bool:
+        """Whether cores put right what is known of a path that keeps its sensor and its concrete."""
+        return earlier is not None and self.work_ns is None and self.known is not None
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A baseline that has passed its checks. `source` says where its damage comes from."""
+    """A baseline that has passed its checks. `source` says where its damage comes from, and is None if nowhere.
+
+    `unsuited` is why `model` does not fit the path. It is None if it does, and empty for the model `none`.
+    """
 
     key: PathKey
     baseline: Baseline
+    learned: Learned
     since_ns: int
-    source: str
-    occasion: Occasion
+    what: str
+    source: str | None
+    model: str
+    unsuited: str | None
+    work_ns: int | None
     before: str | None
 
     @property
     def summary(self) -> str:
-        work = "concrete repaired" if self.occasion.repaired else "sensor replaced"
-        damage = wording.damage(self.baseline.porosity_pct, self.baseline.depth_mm)
-        what = "commissioned" if self.occasion.work_ns is None else work
-        return f"{what}, from {wording.counted(len(self.baseline.frames), 'frame')}; {damage} ({self.source})"
+        damage = f"{_in_words(self.baseline)} ({self.source})" if self.source else NOT_KNOWN
+        return f"{self.what}, from {wording.counted(len(self.baseline.frames), 'frame')}; {damage}"
 
 
 def recent_frames(db: Connection, key: PathKey, count: int, occasion: Occasion, now_ns: int) -> list[Frame]:
-    """The path's last frames since the work, oldest first."""
-    since_ns = max(occasion.work_ns or 0, now_ns - RECENT_DAYS * DAY_NS)
-    rows = db.execute(
-        f"""SELECT payload FROM (SELECT frame_id, time_ns FROM results WHERE {_OF_PATH} AND time_ns >= ?
-            ORDER BY time_ns DESC LIMIT ?) last JOIN frames ON frames.id = frame_id ORDER BY last.time_ns""",
-        (*key, since_ns, count),
-    ).fetchall()
-    if len(rows) < vetting.FEWEST_FRAMES:
-        raise UnfitError(
-            f"it has sent {wording.counted(len(rows), 'frame')} since {wording.moment(since_ns)} UTC, "
-            f"and a baseline takes at least {vetting.FEWEST_FRAMES}"
-        )
-    return [decode(payload) for (payload,) in rows]
+    """The path's last frames since the work or before the cores, oldest first."""
+    earlier = past.latest_baseline(db, key)
+    same_sensor_ns = earlier.since_ns if earlier and occasion.corrects(earlier) else occasion.work_ns or 0
+    if occasion.since_ns is not None:
+        since_ns = max(same_sensor_ns, occasion.since_ns)
+        frames = past.spread_frames(db, key, since_ns, count)
+    else:
+        since_ns = max(same_sensor_ns, (occasion.cored_ns or now_ns) - RECENT_DAYS * DAY_NS)
+        frames = past.last_frames(db, key, since_ns, occasion.cored_ns or 2**63 - 1, count)
+    if len(frames) >= vetting.FEWEST_FRAMES:
+        return frames
+    if earlier and occasion.corrects(earlier) and since_ns == earlier.since_ns:  # cores of the time of commissioning
+        return list(history.load_baseline(db, earlier.id).frames)
+    until = f" and before {wording.moment(occasion.cored_ns)}" if occasion.cored_ns else ""
+    raise UnfitError(
+        f"it has sent {wording.counted(len(frames), 'frame')} since {wording.moment(since_ns)}{until} UTC, "
+        f"and a baseline takes at least {vetting.FEWEST_FRAMES}"
+    )
 
 
 def plan(
     db: Connection, models: Models, key: PathKey, frames: Sequence[Frame], occasion: Occasion, now_ns: int
 ) -> Plan:
-    """Raises `UnfitError` if the frames are poor, disagree, or show concrete that the model cannot account for."""
-    earlier = db.execute(
-        f"SELECT since_ns, porosity_pct, depth_mm FROM baselines WHERE {_OF_PATH} ORDER BY id DESC", key
-    ).fetchone()
-    earlier_ns, *at_baseline = earlier or (0, 0.0, 0.0)
-    if earlier and occasion.work_ns is None:
-        raise UnfitError(
-            f"it has a baseline of {wording.day(earlier_ns)}; a new one needs --replaced TIME or --repaired TIME"
-        )
-    if occasion.work_ns is not None and not earlier_ns <= occasion.work_ns <= now_ns:
-        raise UnfitError(f"the time of the work must lie between {wording.moment(earlier_ns)} UTC and now")
+    """Raises `UnfitError` if the frames are poor, disagree, or show concrete that a fitting model cannot read."""
+    earlier = past.latest_baseline(db, key)
     times = [time_ns for frame in frames if (time_ns := believed(frame.time_ns, now_ns))]
-    if occasion.work_ns is not None and min(times, default=now_ns) < occasion.work_ns:
-        raise UnfitError(f"a frame of {wording.moment(min(times))} UTC is from before the work")
+    _check_times(occasion, earlier, min(times, default=now_ns), now_ns)
+    bundle, gate_s = models.bundle(*key), models.settings.gate_of(*key)
+    found, unsuited = _read(bundle, frames, occasion.known or Damage())
+    references = vetting.check_frames(frames, gate_s, decayed=bool(found and found.loss))
+    at_baseline = history.baseline_damage(db, earlier.id) if earlier else Baseline(())
 
-    bundle = models.bundle(*key)
-    results = assess(bundle, frames, {})
-    vetting.check_frames(frames, results, bundle.needs.gate_s)
-    found = vetting.damage_found(results)
+    source: str | None
     if occasion.known is not None:
         _check_known(occasion.known, found, models.rules(*key).warning)
         damage, source = occasion.known, "as stated"
-    elif found is None:
-        reason = next(result.reason for result in results if result.depth_mm is None)
-        raise UnfitError(
-            f"{bundle.id} cannot account for these frames ({reason}): check that it suits the structure and look "
-            "for cracks, or state the damage with --porosity and --depth"
-        )
-    else:
-        damage, source = found, "estimated from them"
+    elif found is not None or unsuited is not None:
+        damage, source = found or Damage(), "estimated from them" if found else None
         if occasion.work_ns is not None and not occasion.repaired:
-            readings = _readings(db, key, earlier_ns, occasion.work_ns)
-            if earlier or readings.size:
-                before = vetting.damage_before(readings, Damage.exactly(*at_baseline))
-                damage = vetting.carried_forward(before, found)
+            readings = past.readings(db, key, earlier.since_ns if earlier else 0, occasion.work_ns)
+            if readings.size or (earlier and (found or at_baseline.depth_mm)):
+                before = vetting.damage_before(readings, Damage.of(at_baseline))
+                damage = vetting.carried_forward(before, damage)
                 source = "carried forward" if damage == before else "worse than the earlier sensor last showed"
+    else:
+        raise UnfitError(
+            f"{bundle.id} cannot account for these frames ({_why_unread(bundle, frames)}): look for cracks, or state "
+            "the damage with --porosity and --depth, which are 0 for sound concrete"
+        )
 
-    since_ns = min([*times, now_ns]) if occasion.work_ns is None else occasion.work_ns
-    baseline = Baseline(tuple(frames), damage.porosity_pct, damage.depth_mm)
-    was = f"baseline of {wording.day(earlier_ns)}, on {wording.damage(*at_baseline)}" if earlier else None
-    return Plan(key, baseline, since_ns, source, occasion, was)
+    taught, since_ns, what = Learned(gate_s, references), min([*times, now_ns]), "commissioned"
+    if occasion.work_ns is not None:
+        since_ns, what = occasion.work_ns, "concrete repaired" if occasion.repaired else "sensor replaced"
+    elif earlier:  # the watch goes on: cores are no reason to forget a change
+        taught = learned.kept(db, earlier.id) or taught
+        since_ns, what = max(occasion.cored_ns or now_ns, earlier.since_ns), "corrected by cores"
+    was = f"baseline of {wording.day(earlier.since_ns)}, on {_in_words(at_baseline)}" if earlier else None
+    baseline = damage.with_frames(frames)
+    return Plan(key, baseline, taught, since_ns, what, source, bundle.id, unsuited, occasion.work_ns, was)
 
 
 def adopt(db: Connection, plan: Plan, now_ns: int, who: str, why: str) -> None:
     """The change is dated at the work, since that is where a trend may step."""
     node, path = plan.key
     history.add_baseline(db, node, path, plan.baseline, plan.since_ns, who, why)
+    added = past.latest_baseline(db, plan.key)
+    assert added
+    learned.keep(db, added.id, plan.learned)
     change = history.Change(
-        time_ns=plan.occasion.work_ns or now_ns,
+        time_ns=plan.work_ns or now_ns,
         kind="baseline",
         node=node,
         path=path,
@@ -131,17 +148,41 @@ def adopt(db: Connection, plan: Plan, now_ns: int, who: str, why: str) -> None:
     history.add_change(db, change)
 
 
+def _check_times(occasion: Occasion, earlier: Earlier | None, first_frame_ns: int, now_ns: int) -> None:
+    earlier_ns = earlier.since_ns if earlier else 0
+    if earlier and occasion.work_ns is None and occasion.known is None:
+        raise UnfitError(
+            f"it has a baseline of {wording.day(earlier_ns)}; a new one needs --replaced TIME or --repaired TIME, "
+            "or cores as --porosity and --depth"
+        )
+    if occasion.cored_ns is not None and not earlier_ns - RECENT_DAYS * DAY_NS <= occasion.cored_ns <= now_ns:
+        raise UnfitError(f"the cores must be from between its baseline of {wording.day(earlier_ns)} and now")
+    if occasion.work_ns is not None and not earlier_ns <= occasion.work_ns <= now_ns:
+        raise UnfitError(f"the time of the work must lie between {wording.moment(earlier_ns)} UTC and now")
+    if occasion.work_ns is not None and first_frame_ns < occasion.work_ns:
+        raise UnfitError(f"a frame of {wording.moment(first_frame_ns)} UTC is from before the work")
+
+
+def _read(bundle: Bundle, frames: Sequence[Frame], known: Damage) -> tuple[Damage | None, str | None]:
+    """The damage that the frames show by themselves, and why the model does not fit them if it does not."""
+    if (unsuited := bundle.estimator.unsuited(known.with_frames(frames))) is not None:
+        return None, unsuited
+    return vetting.damage_found(assess(bundle, frames, {})), None
+
+
+def _why_unread(bundle: Bundle, frames: Sequence[Frame]) -> str | None:
+    return next(result.reason for result in assess(bundle, frames, {}) if result.depth_mm is None)
+
+
 def _check_known(known: Damage, found: Damage | None, warning: Pairs) -> None:
-    at_warning = (Damage.exactly(pair.porosity_pct, pair.depth_mm) for pair in warning)
+    at_warning = (Damage.about(pair.porosity_pct, pair.depth_mm) for pair in warning)
     if not known.loss and found is not None and any(map(found.clearly_exceeds, at_warning)):
         shown = wording.damage(found.porosity_pct, found.depth_mm)
         raise UnfitError(f"the frames show {shown}, which cannot go on record as sound")
 
 
-def _readings(db: Connection, key: PathKey, since_ns: int, until_ns: int) -> np.ndarray:
-    rows = db.execute(
-        f"""SELECT {", ".join(Damage._fields)} FROM results
-        WHERE {_OF_PATH} AND time_ns >= ? AND time_ns < ? AND depth_mm NOT NULL ORDER BY time_ns DESC LIMIT ?""",
-        (*key, since_ns, until_ns, MOST_READINGS),
-    )
-    return np.fromiter(rows, np.dtype((float, len(Damage._fields))))[::-1]
+def _in_words(baseline: Baseline) -> str:
+    words = wording.damage(baseline.porosity_pct, baseline.depth_mm)
+    if baseline.porosity_margin_pct is None or baseline.depth_margin_mm is None:
+        return words
+    return f"{words}, to within {baseline.porosity_margin_pct:.2g} points and {baseline.depth_margin_mm:.2g} mm"

@@ -6,14 +6,19 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from piezowatch.assessment.result import Result, Status
+from piezowatch.assessment.baseline import Baseline
+from piezowatch.assessment.limits import HALF_NARROWED as MANY_FRAMES
+from piezowatch.assessment.references import References, UnusableError, gate_of, references_of, with_gate
+from piezowatch.assessment.result import Result
 from piezowatch.errors import InputError
 from piezowatch.protocol.frame import Frame
-from piezowatch.waveform.features import gate_index
+from piezowatch.waveform.features import measure
+from piezowatch.waveform.quality import SignalNeeds
 from piezowatch.waveform.speed import speed_change
 
 FEWEST_FRAMES = 2
 MOST_SPEED_CHANGE_PCT = 2.5  # about 40 K of weather
+MOST_SCATTER = 0.3
 LATEST_READINGS = 5
 LASTING_READINGS = 15
 
@@ -42,8 +47,21 @@ class Damage(NamedTuple):
     depth_mm_high: float = 0.0
 
     @classmethod
-    def exactly(cls, porosity_pct: float, depth_mm: float) -> Self:
-        return cls(porosity_pct, porosity_pct, porosity_pct, depth_mm, depth_mm, depth_mm)
+    def about(cls, porosity_pct: float, depth_mm: float, margin_pct: float = 0.0, margin_mm: float = 0.0) -> Self:
+        porosities = porosity_pct, max(porosity_pct - margin_pct, 0), porosity_pct + margin_pct
+        return cls(*porosities, depth_mm, max(depth_mm - margin_mm, 0), depth_mm + margin_mm)
+
+    @classmethod
+    def of(cls, baseline: Baseline) -> Self:
+        margins = baseline.porosity_margin_pct or 0.0, baseline.depth_margin_mm or 0.0
+        return cls.about(baseline.porosity_pct, baseline.depth_mm, *margins)
+
+    def with_frames(self, frames: Sequence[Frame]) -> Baseline:
+        """An interval of no width becomes no margin, which stands for that of a few cores."""
+        margin_pct = max(self.porosity_pct_high - self.porosity_pct, self.porosity_pct - self.porosity_pct_low)
+        margin_mm = max(self.depth_mm_high - self.depth_mm, self.depth_mm - self.depth_mm_low)
+        margins = round(margin_pct, 3) or None, round(margin_mm, 3) or None
+        return Baseline(tuple(frames), self.porosity_pct, self.depth_mm, *margins)
 
     @classmethod
     def median(cls, readings: ArrayLike) -> Self:
@@ -59,44 +77,43 @@ class Damage(NamedTuple):
         return self.porosity_pct_low * self.depth_mm_low > other.porosity_pct_high * other.depth_mm_high
 
 
-def check_frames(frames: Sequence[Frame], results: Sequence[Result], gate_s: float) -> None:
-    """Raises `UnfitError` unless every frame has a good signal and is like the last, but for the weather."""
+def check_frames(frames: Sequence[Frame], gate_s: float | None = None, decayed: bool = False) -> References:
+    """Raises `UnfitError` unless every frame has a good signal and is like the others, but for the weather.
+
+    A few frames must each be like the last. Many may span the seasons, so each need only be like some other.
+    """
     if len(frames) < FEWEST_FRAMES:
         raise UnfitError(f"a baseline takes at least {FEWEST_FRAMES} frames that agree, and there are {len(frames)}")
-    for number, result in enumerate(results, 1):
-        if result.status is Status.BAD_SIGNAL:
-            raise UnfitError(f"frame {number} of {len(frames)} has a bad signal: {result.reason}")
-    likeness = ON_DECAYED if all(result.status is Status.DAMAGED for result in results) else ON_SOUND
+    gate = gate_of(frames) if gate_s is None else gate_s
+    for number, frame in enumerate(frames, 1):
+        if fault := measure(frame, SignalNeeds(gate_s=gate)).fault:
+            raise UnfitError(f"frame {number} of {len(frames)} has a bad signal: {with_gate(fault, gate)}")
     for number, frame in enumerate(frames[:-1], 1):
-        if unlike := _difference(frame, frames[-1], gate_s, likeness):
-            raise UnfitError(f"frames {number} and {len(frames)} disagree: {unlike}")
+        if frame.sample_rate_hz == frames[-1].sample_rate_hz and np.array_equal(frame.samples, frames[-1].samples):
+            unlike = "they are one recording twice, which shows nothing of how the shots repeat"
+        elif len(frames) >= MANY_FRAMES or not (unlike := _difference(frame, frames[-1], gate, decayed)):
+            continue
+        raise UnfitError(f"frames {number} and {len(frames)} disagree: {unlike}")
+    try:
+        references = references_of(frames, gate)
+    except UnusableError as error:
+        raise UnfitError(str(error)) from None
+    if len(frames) >= MANY_FRAMES and (references.frames < len(frames) or references.scatter > MOST_SCATTER):
+        raise UnfitError("the frames disagree: some are like none of the others, or lack the others' temperature")
+    return references
 
 
-def _difference(frame: Frame, last: Frame, gate_s: float, likeness: Likeness) -> str | None:
-    if frame.sample_rate_hz == last.sample_rate_hz and np.array_equal(frame.samples, last.samples):
-        return "they are one recording twice, which shows nothing of how the shots repeat"
-    change = speed_change(frame, last, gate_s)
+def _difference(frame: Frame, last: Frame, gate_s: float, decayed: bool) -> str:
+    likeness, change = ON_DECAYED if decayed else ON_SOUND, speed_change(frame, last, gate_s)
     if change is None or change.correlation < likeness.least_correlation:
         return "their waveforms differ in shape" + (f" (correlation {change.correlation:.2f})" if change else "")
     if abs(change.percent) > MOST_SPEED_CHANGE_PCT:
         return f"their wave speeds differ by {abs(change.percent):.1f} %"
-    (times, volts), (last_times, last_volts) = _gated(frame, gate_s), _gated(last, gate_s)
-    aligned = np.interp(last_times, times * (1 + change.percent / 100), volts, left=0, right=0)
-    last_volts = last_volts * (aligned != 0)
-    if aligned.dot(last_volts) <= 0:
+    if change.gain < 0:
         return "their polarities differ, as after a change of sensor or wiring"
-    ratio = float(np.linalg.norm(aligned) / np.linalg.norm(last_volts))
-    if max(ratio, 1 / ratio) > likeness.most_strength_ratio:
-        return f"one is {max(ratio, 1 / ratio):.2f} times as strong, as with glue that has not cured"
-    return None
-
-
-def _gated(frame: Frame, gate_s: float) -> tuple[np.ndarray, np.ndarray]:
-    start = gate_index(frame, gate_s)
-    volts = frame.samples[start:] * frame.volts_per_count
-    return (
-        np.arange(start, frame.samples.size) - frame.pretrigger_samples
-    ) / frame.sample_rate_hz, volts - volts.mean()
+    if (ratio := max(change.gain, 1 / change.gain)) > likeness.most_strength_ratio:
+        return f"one is {ratio:.2f} times as strong, as with glue that has not cured"
+    return ""
 
 
 def damage_found(results: Sequence[Result]) -> Damage | None:

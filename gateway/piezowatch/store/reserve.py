@@ -14,6 +14,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from piezowatch.errors import InputError
+from piezowatch.store import learned
 from piezowatch.store.database import RESERVE, RESERVE_JOURNAL, STORE, connect, open_file, transaction
 from piezowatch.store.paths import FAULT_EVENTS
 
@@ -146,6 +147,7 @@ def _append(db: sqlite3.Connection, source: str, target: str, all_paths: bool) -
         if table == "events":
             names, values = f"{names}, payload", f"{values}, CASE WHEN NOT ({FAULT_EVENTS}) THEN payload END"
         count += db.execute(f"INSERT INTO {target}.{table} ({names}) SELECT {values} {lacking(table)}").rowcount
+    learned.copy_newer(db, source, target)
     return count
 
 

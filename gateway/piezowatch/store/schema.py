@@ -87,6 +87,9 @@ SECOND = (
     # In the second copy only: which of two rows that differ is as it was written.
     """CREATE TABLE checksums (
         name TEXT NOT NULL, id INTEGER NOT NULL, crc INTEGER NOT NULL, PRIMARY KEY (name, id)) WITHOUT ROWID""",
+    # What a baseline's watch has learned, as MessagePack. It has a second copy, which follows once an hour.
+    """CREATE TABLE learned (
+        id INTEGER PRIMARY KEY, baseline_id INTEGER NOT NULL UNIQUE, crc INTEGER NOT NULL, state BLOB NOT NULL)""",
     # Worked out from the results, so it needs no second copy.
     """CREATE TABLE forecasts (
         path_id INTEGER PRIMARY KEY, until_ns INTEGER NOT NULL, basis TEXT NOT NULL, forecast TEXT NOT NULL)""",

@@ -120,7 +120,7 @@ def find_gate(frame: Frame) -> float:
     lulls = (early < 0.3 * loudest) & (loudest >= early[: math.ceil(lead)].max())
     lulls[:-1] &= np.diff(early) > -0.1 * loudest[:-1] / cycle
     lull = int(lulls.argmax())
-    if not lulls[lull] or envelope[lull:].max() < max(8 * noise, 0.01 * envelope.max()):
+    if not lulls[lull]:
         return 0.0
     return (first + lull - frame.pretrigger_samples) / frame.sample_rate_hz
 

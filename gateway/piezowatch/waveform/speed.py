@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from piezowatch.protocol.frame import Frame
 from piezowatch.waveform import stretch
+from piezowatch.waveform.features import measure
+from piezowatch.waveform.quality import NO_ARRIVAL, SignalNeeds
 from piezowatch.waveform.span import covers, find_gate, find_span
 
 MOST_RESIDUAL = 0.9  # a correlation of 0.44
@@ -24,7 +26,11 @@ class SpeedChange(NamedTuple):
 
 def speed_change(frame: Frame, baseline: Frame, gate_s: float | None = None) -> SpeedChange | None:
     """None if no stretch makes the two alike. Without a gate, one is found from the baseline."""
-    span = find_span(baseline, gate_s or find_gate(baseline))
+    if gate_s is None:
+        gate_s = find_gate(baseline)
+        if measure(baseline, SignalNeeds(gate_s=gate_s)).fault == NO_ARRIVAL:  # the record starts with the wave
+            gate_s = 0.0
+    span = find_span(baseline, gate_s)
     if span is None or not covers(frame, span, share=0.25):
         return None
     then = stretch.trace_of(baseline, span)

@@ -1,0 +1,58 @@
+"""What commissioning reads of a path's past."""
+
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from piezowatch.protocol.codec import decode
+from piezowatch.protocol.frame import Frame
+
+MOST_READINGS = 100_000  # eleven years of hourly frames
+_OF_PATH = "path_id = (SELECT id FROM paths WHERE node = ? AND path = ?)"
+_HELD = f"""SELECT frame_id FROM results WHERE {_OF_PATH} AND time_ns BETWEEN ? AND ?
+    AND EXISTS (SELECT 1 FROM frames WHERE id = frame_id)"""
+
+
+class Earlier(NamedTuple):
+    id: int
+    since_ns: int
+
+
+def latest_baseline(db: Connection, key: tuple[str, str]) -> Earlier | None:
+    row = db.execute(f"SELECT id, since_ns FROM baselines WHERE {_OF_PATH} ORDER BY id DESC", key).fetchone()
+    return Earlier(*row) if row else None
+
+
+def retired_paths(db: Connection) -> set[tuple[str, str]]:
+    return set(db.execute("SELECT node, path FROM alarms JOIN paths ON id = path_id WHERE state = 'retired'"))
+
+
+def last_frames(db: Connection, key: tuple[str, str], since_ns: int, until_ns: int, count: int) -> list[Frame]:
+    """Oldest first."""
+    rows = db.execute(f"{_HELD} ORDER BY time_ns DESC LIMIT ?", (*key, since_ns, until_ns, count)).fetchall()
+    return [_frame(db, frame_id) for (frame_id,) in reversed(rows)]
+
+
+def spread_frames(db: Connection, key: tuple[str, str], since_ns: int, count: int) -> list[Frame]:
+    """An even choice of those with a good signal, oldest first."""
+    query = f"{_HELD} AND (status != 'bad_signal' OR reason LIKE 'no baseline%') ORDER BY time_ns"
+    rows = db.execute(query, (*key, since_ns, 2**63 - 1)).fetchall()
+    places = np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)
+    return [_frame(db, rows[place][0]) for place in places]
+
+
+def _frame(db: Connection, frame_id: int) -> Frame:
+    return decode(db.execute("SELECT payload FROM frames WHERE id = ?", (frame_id,)).fetchone()[0])
+
+
+def readings(db: Connection, key: tuple[str, str], since_ns: int, until_ns: int) -> NDArray[np.float64]:
+    """Rows of porosity, its low and its high, and the same of depth. Oldest first."""
+    rows = db.execute(
+        f"""SELECT porosity_pct, porosity_pct_low, porosity_pct_high, depth_mm, depth_mm_low, depth_mm_high
+        FROM results WHERE {_OF_PATH} AND time_ns >= ? AND time_ns < ? AND depth_mm NOT NULL
+        ORDER BY time_ns DESC LIMIT ?""",
+        (*key, since_ns, until_ns, MOST_READINGS),
+    )
+    return np.fromiter(rows, np.dtype((float, 6)))[::-1]
