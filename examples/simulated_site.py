@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from piezowatch_training.calibrate.law import softened
-from piezowatch_training.nodes import Node
+from piezowatch_training.inverse.calibrate.law import softened
+from piezowatch_training.field.nodes import Node
 
 from piezowatch.recordings.files import write_frames
 from piezowatch_solver.layered import simulate

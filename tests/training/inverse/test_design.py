@@ -8,9 +8,9 @@ from click.testing import CliRunner
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.errors import InputError
 from piezowatch_solver.layered.charge import actuator_charge
-from piezowatch_solver.physics.materials import PZT4
 from piezowatch_solver.physics.specimen import Glue
 from piezowatch_solver.structure import load_structure
+from piezowatch_solver.structure.sections import CERAMICS
 from piezowatch_training.commands import main
 from piezowatch_training.field.installations import draw_installation
 from piezowatch_training.inverse.design.bound import Bound
@@ -19,6 +19,7 @@ from piezowatch_training.inverse.design.layouts import Layout, Merit, candidates
 from piezowatch_training.inverse.unknowns import MEMBER_SPREAD
 
 DECK = load_structure("long_deck")
+PZT4 = CERAMICS["PZT-4"].ceramic()
 POWER = Power(harvester_w=20e-6, sleep_w=10e-6, frame_j=10e-3)
 
 

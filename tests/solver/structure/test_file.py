@@ -15,7 +15,7 @@ from piezowatch_solver.structure import load_structure, structure_from
 from piezowatch_solver.structure.moduli import default_law
 from piezowatch_solver.structure.tables import read_table
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 DECK = load_structure("long_deck")
 TABLE = "porosity_pct,youngs_gpa,poisson,density_kg_m3\n0,30.5,0.2,2400\n40,10.25,0.18,1440\n80,1.125,0.15,480\n"
 

@@ -16,7 +16,7 @@ from piezowatch_solver.fe.gmsh import read_gmsh
 from piezowatch_solver.simulation import simulate
 from piezowatch_solver.structure import load_structure
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 KERB = load_structure(EXAMPLES / "kerb.yaml").changed({"record": {"samples": 240}})
 MORTAR = {"youngs_gpa": 25, "poisson": 0.25, "density_kg_m3": 2100}
 

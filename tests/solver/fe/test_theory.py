@@ -15,14 +15,15 @@ from piezowatch_solver.fe.resolution import Resolution
 from piezowatch_solver.fe.stepping import Stepper, respond
 from piezowatch_solver.fe.system import System, patch_system, two_port
 from piezowatch_solver.physics.forms import Matrix
-from piezowatch_solver.physics.materials import PZT4, Solid
+from piezowatch_solver.physics.materials import Solid
 from piezowatch_solver.physics.pulses import Drive
 from piezowatch_solver.physics.specimen import Glue, Record
 from piezowatch_solver.structure import load_structure
-from piezowatch_solver.structure.sections import Geometry
+from piezowatch_solver.structure.sections import CERAMICS, Geometry
 
 CONCRETE = Solid.isotropic(35e9, 0.2, 2400)
 STRIP = load_structure("strip")
+PZT4 = CERAMICS["PZT-4"].ceramic()
 
 
 def even(length, elements, order):

@@ -14,7 +14,7 @@ from matplotlib.image import imread
 from piezowatch_solver.structure import load_structure
 from piezowatch_training.commands import main
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 @pytest.fixture(autouse=True)
