@@ -9,12 +9,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from piezowatch_training.inverse.calibrate.law import softened
-from piezowatch_training.field.nodes import Node
 
 from piezowatch.recordings.files import write_frames
 from piezowatch_solver.layered import simulate
 from piezowatch_solver.structure import load_structure
+from piezowatch_training.field.nodes import Node
+from piezowatch_training.inverse.calibrate.law import softened
 
 SLAB = {
     "concrete": {"youngs_gpa": 26, "poisson": 0.24},
@@ -26,7 +26,7 @@ SLAB = {
 
 def write_site(folder, cores=9):
     """Each path has its own receiver and weather. The cores are off by 1 point and by 5 % of their depth."""
-    slab, rng = softened(load_structure("deck").changed(SLAB), 1), np.random.default_rng(1)
+    slab, rng = softened(load_structure("long_deck").changed(SLAB), 1), np.random.default_rng(1)
     baselines, recordings, rows = [], [], ["node,recording,porosity_pct,depth_mm"]
     sound = simulate(slab.specimen(), 1e-4)
     for number, porosity in enumerate(np.linspace(12, 50, cores), 1):

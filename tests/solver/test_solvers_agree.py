@@ -12,7 +12,8 @@ from piezowatch_solver.simulation import chosen_method, simulate
 from piezowatch_solver.structure import load_structure
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-SMALL = {"thickness_mm": 50, "spacing_mm": 80, "record": {"samples": 300}}
+STRIPS = {"patch": {"width_mm": 20}}
+SMALL = STRIPS | {"thickness_mm": 50, "spacing_mm": 80, "record": {"samples": 300}}
 DECK, STRIP = load_structure("long_deck"), load_structure("strip")
 SLAB = DECK.changed(SMALL)
 
@@ -31,7 +32,7 @@ CASES = {
         replace(SLAB.specimen(), layers=SLAB.damaged(SLAB.sound_layers, [(4e-3, p) for p in (0.6, 0.45, 0.3, 0.1)])),
     ),
     "anisotropic layers": uniform(
-        load_structure(EXAMPLES / "overlay.yaml").changed({"record": {"samples": 400}}), 30, 32
+        load_structure(EXAMPLES / "overlay.yaml").changed(STRIPS | {"record": {"samples": 400}}), 30, 32
     ),
     "anisotropic table": uniform(load_structure(EXAMPLES / "flat_pores.yaml").changed(SMALL), 55, 10),
     "unequal glue": (SLAB, replace(SLAB.specimen(20, 8), actuator_glue=Glue(4e-5), sensor_glue=Glue(6e-4))),

@@ -56,7 +56,7 @@ def driven(specimen: Specimen, s: Complex, terms: int, nepers: float) -> Driven:
     shorted, per_volt, free = patch_compliance(specimen.patch, tuple(s), terms)
     glues = [np.diag(glue_compliance(g, specimen.patch, terms)) for g in (specimen.actuator_glue, specimen.sensor_glue)]
     system = np.block([[xx, xz], [xz.mT, zz]]) + shorted + np.array(glues)[:, None]
-    series = np.linalg.solve(system, per_volt[None, :, :, None])[..., 0]
+    series = np.asarray(np.linalg.solve(system, per_volt[None, :, :, None])[..., 0], np.complex128)
     tractions = _times_real(series.reshape(2, len(s), 2, terms).swapaxes(1, 2), transforms * radius**2)
     held = free - (per_volt * series).sum(axis=2)
     return Driven(body / radius, weights / radius**2, compliance[:, :, : len(body)], tractions, held)

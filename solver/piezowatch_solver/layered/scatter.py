@@ -13,14 +13,13 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.special import j0, j1
 
 from piezowatch_solver.layered.discs import driven
 from piezowatch_solver.layered.response import blocks_of
 from piezowatch_solver.layered.slab import Complex, Singles, motion_inside
 from piezowatch_solver.layered.tractions import terms_for
-from piezowatch_solver.physics.forms import Real, each
+from piezowatch_solver.physics.forms import Matrix, Real, each
 from piezowatch_solver.physics.specimen import Layer, Specimen
 
 CELLS_A_SPACING = 40
@@ -111,7 +110,7 @@ def _cut(layers: Sequence[Layer], depths: Real) -> tuple[list[Layer], list[int]]
 
 
 @lru_cache(maxsize=1)
-def _rings() -> list[sparse.csr_array]:
+def _rings() -> list[Matrix]:
     """Sums of the cells into pairs of rings, weighted by the cosine of 0, 1 and 2 times the angle."""
     place = (X[:, None] + 1j * Y).ravel()
     radii = np.abs(place - np.array([[-0.5], [0.5]])) * CELLS_A_SPACING - 0.5
@@ -121,5 +120,5 @@ def _rings() -> list[sparse.csr_array]:
     shares = 1 - np.abs(radii[:, None, near] - rings)
     pairs, weights = (rings[0, :, None] * RINGS + rings[1]).ravel(), shares[0, :, None] * shares[1]
     angle, places = np.angle((place + 0.5) / (place - 0.5))[near], (pairs, np.tile(near, 4))
-    shape = RINGS**2, place.size
-    return [sparse.csr_array(((weights * np.cos(n * angle)).ravel(), places), shape, np.float32) for n in range(3)]
+    harmonics = ((weights * np.cos(n * angle)).ravel().astype(np.float32) for n in range(3))
+    return [Matrix((values, places), shape=(RINGS**2, place.size)) for values in harmonics]

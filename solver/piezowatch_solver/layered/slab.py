@@ -11,7 +11,9 @@ runs of a fixed length at fixed places in one row, which the compiler can turn i
 
 import cmath
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -28,7 +30,16 @@ XX, XZ, ZZ, UU, UW, WU, WW, Q1, Q2, T1, T2, K, WORK = range(0, 13 * RUN, RUN)
 """Where a layer's runs start: the stiffness of its top face, how that face's motion passes to its bottom face, the
 eigenvalues of AB, their tanhs, and the wavenumbers."""
 
-compiled = numba.njit(cache=True, fastmath=True, error_model="numpy")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Kept on disk, beside this file or in the user's cache. Where neither can be written, each process compiles."""
+    jit = partial(numba.njit, fastmath=True, error_model="numpy")
+    try:
+        return cast(Function, jit(cache=True)(function))
+    except RuntimeError:
+        return cast(Function, jit(cache=False)(function))
 
 
 def surface_compliance(layers: Sequence[Layer], s: Complex, k: Real) -> Complex:

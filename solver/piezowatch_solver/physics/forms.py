@@ -89,11 +89,12 @@ class RoundForms(Forms):
         c11, c13, c66 = (each(solids, name) * np.asarray(weight) for name in ("c11", "c13", "c66"))
         mixed, across = self.integral(c11 - 2 * c66, "/x", "x"), self.integral(c13, "/x", "z")
         along = Matrix(self.integral(c11, "/x", "/x") + mixed + mixed.T)
-        return super().stiffness(solids, weight) + joined([[along, across], [Matrix(across.T), Matrix(along.shape)]])
+        hoop = joined([[along, across], [Matrix(across.T), Matrix(along.shape)]])
+        return Matrix(super().stiffness(solids, weight) + hoop)
 
     def coupling(self, ceramic: Ceramic) -> Matrix:
         hoop = self.integral(ceramic.e31, "/x", "z")
-        return super().coupling(ceramic) + joined([[hoop], [Matrix(hoop.shape)]])
+        return Matrix(super().coupling(ceramic) + joined([[hoop], [Matrix(hoop.shape)]]))
 
 
 def scattered(local: Real, dofs: NDArray[np.int64], size: int) -> Matrix:

@@ -115,7 +115,9 @@ def test_a_base_may_be_a_file_but_not_itself(load):
     assert load(f"base: {EXAMPLES / 'flat_pores.yaml'}").moduli == load_structure(EXAMPLES / "flat_pores.yaml").moduli
     with pytest.raises(StructureError, match="leads back"):
         load("base: my deck.yaml")
-    with pytest.raises(StructureError, match=r"dekc: no such file, and not a built-in structure \(deck, strip\)"):
+    with pytest.raises(
+        StructureError, match=r"dekc: no such file, and not a built-in structure \(deck, long_deck, strip\)"
+    ):
         load("base: dekc")
 
 

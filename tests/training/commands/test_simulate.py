@@ -35,7 +35,14 @@ def waveform(path):
 
 @pytest.mark.parametrize(
     ("example", "method"),
-    [("overlay", "layered"), ("flat_pores", "layered"), ("kerb", "fe"), ("half_path", "fe"), ("duct", "fe")],
+    [
+        ("slab", "layered"),
+        ("overlay", "layered"),
+        ("flat_pores", "layered"),
+        ("kerb", "fe"),
+        ("half_path", "fe"),
+        ("duct", "fe"),
+    ],
 )
 def test_each_example_simulates(example, method):
     Path("short.yaml").write_text(f"base: {ROOT / 'examples' / example}.yaml\nrecord: {{samples: 256}}")
@@ -43,9 +50,9 @@ def test_each_example_simulates(example, method):
     time, volts = waveform("new/wave.csv")
     structure = load_structure("short.yaml")
     assert time == pytest.approx(structure.sampling.time)
-    unreached = time < (structure.spacing_mm - structure.patch.width_mm) / 1000 / 4500
+    unreached = time < (structure.spacing_mm - structure.patch.size_mm) / 1000 / 4500
     assert np.abs(volts[unreached]).max() < 0.01 * np.abs(volts).max()
-    assert 0.1 < np.abs(volts).max() < 10
+    assert 0.1 < np.abs(volts).max() * (20 if structure.patch.disc else 1) < 10
 
 
 def test_the_waveform_and_its_field_are_drawn_and_written_for_paraview():

@@ -64,8 +64,9 @@ def plot(path: Path, maps: Mapping[str, Maps]) -> None:
 def _detection(axes: Axes, maps: Maps, floor_mm: float) -> None:
     axes.fill_between(maps.porosities, floor_mm, maps.least_depths, color="0.8", label="lost in noise and weather")
     alarms = maps.structure.alarms
-    for name, threshold, colour in (("warning", alarms.warning, "C1"), ("critical", alarms.critical, "C3")):
-        axes.plot(threshold.porosity_pct, threshold.depth_mm, "o", color=colour, label=name)
+    for name, pairs, colour in (("warning", alarms.warnings, "C1"), ("critical", alarms.criticals, "C3")):
+        porosities, depths = [pair.porosity_pct for pair in pairs], [pair.depth_mm for pair in pairs]
+        axes.plot(porosities, depths, "o", color=colour, label=name, clip_on=False)
     axes.set(title="What can be detected, at best", xlabel=POROSITY, ylabel=DEPTH, yscale="log")
     axes.set(xlim=maps.porosities[[0, -1]], ylim=(floor_mm, maps.depths[-1]))
     axes.yaxis.set_major_formatter("{x:g}")
