@@ -71,7 +71,7 @@ def test_a_dead_sensor_is_named(site, tmp_path):
 
 
 def test_cores_correct_the_porosity_law_and_the_model_is_retrained_on_it(site, tmp_path):
-    cores = f"--cores {site}/cores.csv --model long_deck --plot {tmp_path}/match.png"
+    cores = f"--cores {site}/cores.csv --model deck --plot {tmp_path}/match.png"
     training = f"--train {tmp_path}/bundle --count 120 --steps 3"
     done = calibrate(site, tmp_path, f"{site}/baselines.jsonl {cores} {training} --json")
     assert done.exit_code == 0, done.output

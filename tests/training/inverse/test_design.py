@@ -9,7 +9,7 @@ from piezowatch.assessment.bundle import load_bundle
 from piezowatch.errors import InputError
 from piezowatch_solver.layered.charge import actuator_charge
 from piezowatch_solver.physics.specimen import Glue
-from piezowatch_solver.structure import load_structure
+from piezowatch_solver.structure import load_structure, structure_from
 from piezowatch_solver.structure.sections import CERAMICS
 from piezowatch_training.commands import main
 from piezowatch_training.field.installations import draw_installation
@@ -37,7 +37,9 @@ def test_the_priors_are_the_installations_that_training_draws():
 
 
 def test_the_deck_model_does_not_beat_the_bound():
-    bundle, bound = load_bundle("long_deck"), merit(DECK, POWER, 0, Layout.of(DECK))
+    bundle = load_bundle("deck")
+    structure = structure_from(bundle.manifest.structure)
+    bound = merit(structure, POWER, 0, Layout.of(structure))
     bounds = {
         "commissioned": (bound.porosity_error, bound.depth_error_mm),
         "uncommissioned": (bound.porosity_error_uncommissioned, bound.depth_error_uncommissioned_mm),
