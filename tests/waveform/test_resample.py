@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from piezowatch.protocol.frame import Frame
+from piezowatch.waveform import resample
 from piezowatch.waveform.resample import Window
 
 WINDOW = Window(35e-6, 480e-6, 128, drift_per_s=75e3)
@@ -34,3 +35,19 @@ def test_offset_and_the_tail_of_crosstalk_vanish(high_pass_hz):
 def test_what_lies_above_the_band_is_not_folded_in():
     whistle = frame(lambda time: np.sin(2 * np.pi * 400e3 * time), 2e6)
     assert np.abs(WINDOW.of_frames([whistle])).max() < 0.01
+
+
+def test_a_frames_window_is_the_same_among_its_like_and_among_others():
+    def signal(time):
+        return 3000 + 1000 * burst(time)
+
+    frames = [frame(signal, 1e6 * (1 + number * 1e-4), 32 + number / 7) for number in range(7)]
+    among_others = WINDOW.of_frames(frames)
+    for each, window in zip(frames, among_others, strict=True):
+        assert np.abs(WINDOW.of_frames([each] * 20) - window).max() < 0.01
+
+
+def test_frames_with_samplings_of_their_own_need_no_matrix_each():
+    before = resample._weights.cache_info().misses
+    WINDOW.of_frames([frame(burst, 1e6 + number, number / 100) for number in range(100)] * 5)
+    assert resample._weights.cache_info().misses == before
