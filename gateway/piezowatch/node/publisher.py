@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
@@ -11,12 +12,15 @@ import aiomqtt
 import msgspec
 
 from piezowatch.daemon.broker import Login
+from piezowatch.node.settings import NodeSettings
 from piezowatch.protocol import topics
 from piezowatch.protocol.codec import encode
 from piezowatch.protocol.frame import Frame
 from piezowatch.settings import Settings
 
 WINDOW = 4000
+WINDOW_BYTES = 32 << 20
+SLOWEST_PUBLISH_S = 120  # for a hundred frames on a poor radio link
 RECONNECT_S = 0.25
 AT_ONCE = 100
 LONGEST_BACKOFF = 8
@@ -27,6 +31,7 @@ logging.getLogger("mqtt").addHandler(logging.NullHandler())  # aiomqtt's: what i
 @dataclass(slots=True)
 class _Kept:
     payload: bytes
+    then: Callable[[], None] | None
     sent_at: float | None = None
 
 
@@ -36,9 +41,9 @@ class Node:
     Without `receipts`, a frame is dropped as soon as the broker has it. `error` says why the last attempt failed.
     """
 
-    def __init__(self, settings: Settings, *, resend_after_s: float = 5.0, receipts: bool = True) -> None:
+    def __init__(self, settings: Settings | NodeSettings, *, resend_after_s: float = 5.0, receipts: bool = True) -> None:
         self.error: str | None = None
-        self.waiting = self.resent = 0
+        self.waiting = self.resent = self._bytes = 0
         self._site, self._login = settings.site, Login.of(settings.mqtt)
         self._resend_after_s, self._receipts = resend_after_s, receipts
         self._kept: dict[tuple[str, str, int], dict[int, _Kept]] = {}
@@ -56,12 +61,13 @@ class Node:
         if not self._task.cancelled():
             self._task.result()
 
-    async def send(self, frame: Frame, patience_s: float | None = None) -> None:
-        """Waits only while too many frames are kept, or another one with the same numbers."""
+    async def send(self, frame: Frame, patience_s: float | None = None, then: Callable[[], None] | None = None) -> None:
+        """Waits only while too many frames are kept, or one with the same numbers. `then` is called at its receipt."""
         kept = self._kept.setdefault((frame.node, frame.path, frame.boot), {})
-        while self.waiting >= WINDOW or frame.seq in kept:
+        while self.waiting >= WINDOW or self._bytes >= WINDOW_BYTES or frame.seq in kept:
             await self._await_progress(patience_s)
-        kept[frame.seq] = _Kept(encode(frame))
+        kept[frame.seq] = _Kept(encode(frame), then)
+        self._bytes += len(kept[frame.seq].payload)
         if not self.waiting:
             self._heard_at = time.monotonic()
         self.waiting += 1
@@ -78,7 +84,7 @@ class Node:
             await self._progress.wait()
 
     async def _stay_connected(self) -> None:
-        mqtt = self._login.mqtt
+        mqtt, pause_s = self._login.mqtt, RECONNECT_S
         while True:
             client = aiomqtt.Client(
                 *mqtt.address,
@@ -90,12 +96,13 @@ class Node:
             client.pending_calls_threshold = AT_ONCE
             try:
                 async with client, asyncio.TaskGroup() as tasks:
-                    self.error = None
+                    self.error, pause_s = None, RECONNECT_S
                     tasks.create_task(self._listen(client))
                     tasks.create_task(self._publish(client))
             except* (aiomqtt.MqttError, OSError) as errors:
                 self.error = "{}:{}: {}".format(*mqtt.address, errors.exceptions[0])
-            await asyncio.sleep(RECONNECT_S)
+            await asyncio.sleep(pause_s)
+            pause_s = min(2 * pause_s, max(self._resend_after_s / 2, RECONNECT_S))
 
     async def _publish(self, client: aiomqtt.Client) -> None:
         listening: set[str] = set()
@@ -119,19 +126,23 @@ class Node:
             overdue_at = self._overdue_at()
 
     def _overdue_at(self) -> float:
-        """A frame is taken for lost when a later one has its receipt, or none come. A slow gateway is not pressed."""
+        """A frame is taken for lost when a later one has its receipt.
+
+        When none come, only one frame goes again, to ask for one. A gateway that is slow or away is not buried in copies.
+        """
         now = time.monotonic()
         if not self.waiting or now < self._heard_at + self._resend_after_s * self._backoff:
             return min(now - self._resend_after_s, self._confirmed_sent_at)
         self._heard_at, self._backoff = now, min(2 * self._backoff, LONGEST_BACKOFF)
-        return now - self._resend_after_s
+        sent_at = [kept.sent_at for frames in self._kept.values() for kept in frames.values() if kept.sent_at]
+        return min(now - self._resend_after_s, *sent_at or [0.0])
 
     async def _publish_one(self, client: aiomqtt.Client, key: tuple[str, str, int], seq: int, kept: _Kept) -> None:
         if self._kept[key].get(seq) is not kept:
             return
         self.resent += kept.sent_at is not None
         kept.sent_at = time.monotonic()
-        await client.publish(topics.frames(self._site, key[0]), kept.payload, qos=1)
+        await client.publish(topics.frames(self._site, key[0]), kept.payload, qos=1, timeout=SLOWEST_PUBLISH_S)
         if not self._receipts:
             self._drop(key, seq)
 
@@ -145,8 +156,11 @@ class Node:
                         self._drop(key, seq)
 
     def _drop(self, key: tuple[str, str, int], seq: int) -> None:
-        sent_at = self._kept[key].pop(seq).sent_at or 0.0
-        self._confirmed_sent_at = max(self._confirmed_sent_at, sent_at)
+        kept = self._kept[key].pop(seq)
+        self._confirmed_sent_at = max(self._confirmed_sent_at, kept.sent_at or 0.0)
         self._heard_at, self._backoff = time.monotonic(), 1
         self.waiting -= 1
+        self._bytes -= len(kept.payload)
         self._progress.set()
+        if kept.then:
+            kept.then()

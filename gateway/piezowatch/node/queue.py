@@ -1,0 +1,102 @@
+"""The frames that still lack a receipt, one a file, so that a power cut costs at most the one being written."""
+
+import logging
+import os
+import zlib
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from piezowatch.protocol.codec import decode, encode
+from piezowatch.protocol.frame import Frame
+
+log = logging.getLogger(__name__)
+
+BLOCK_BYTES = 4096
+
+
+class _Entry(NamedTuple):
+    """`payload` is set only where the disk would not take it."""
+
+    name: str
+    size: int
+    payload: bytes | None = None
+
+
+class Queue:
+    """Frames are numbered in order of arrival. When it is full, the oldest go."""
+
+    def __init__(self, folder: Path, max_bytes: int) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder, self._max_bytes = folder, max_bytes
+        self.dropped = 0
+        files = sorted(folder.glob("[0-9]" * 12 + "-*.frame"))
+        self._entries = {int(file.name[:12]): _Entry(file.name, _on_disk(file.stat().st_size)) for file in files}
+        self._bytes = sum(entry.size for entry in self._entries.values())
+        self._numbers = count(max(self._entries, default=0) + 1)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __contains__(self, number: int) -> bool:
+        return number in self._entries
+
+    def numbers(self) -> list[int]:
+        return list(self._entries)
+
+    def add(self, frame: Frame) -> int:
+        """On disk when it returns or, if the disk fails, in memory."""
+        payload, number = encode(frame), next(self._numbers)
+        entry = _Entry(_name(number, payload), _on_disk(len(payload)))
+        while self._entries and self._bytes + entry.size > self._max_bytes:
+            self.remove(next(iter(self._entries)))
+            self.dropped += 1
+            log.warning("the queue is full: its oldest frame is dropped (%d since the start)", self.dropped)
+        try:
+            self._write(entry.name, payload)
+        except OSError as error:
+            log.error("%s: %s; the frame waits in memory, where a power cut would lose it", self._folder, error.strerror)
+            entry = entry._replace(payload=payload)
+        self._entries[number] = entry
+        self._bytes += entry.size
+        return number
+
+    def _write(self, name: str, payload: bytes) -> None:
+        with (self._folder / name).open("wb") as file:
+            file.write(payload)
+            file.flush()
+            os.fsync(file.fileno())
+        folder = os.open(self._folder, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+    def read(self, number: int) -> Frame | None:
+        """None if it has been dropped, or its file is torn or changed. Such a file is dropped now."""
+        if not (entry := self._entries.get(number)):
+            return None
+        with suppress(OSError):
+            payload = entry.payload or (self._folder / entry.name).read_bytes()
+            if _name(number, payload) == entry.name:
+                return decode(payload)
+        log.error("%s is damaged, and is dropped", self._folder / entry.name)
+        self.remove(number)
+        self.dropped += 1
+        return None
+
+    def remove(self, number: int) -> None:
+        """Not synced: a file that comes back after a power cut is only sent again."""
+        if entry := self._entries.pop(number, None):
+            self._bytes -= entry.size
+            with suppress(OSError):
+                (self._folder / entry.name).unlink()
+
+
+def _name(number: int, payload: bytes) -> str:
+    return f"{number:012d}-{zlib.crc32(payload):08x}.frame"
+
+
+def _on_disk(size: int) -> int:
+    return -(-size // BLOCK_BYTES) * BLOCK_BYTES

@@ -1,0 +1,46 @@
+"""The concrete's temperature. A thermometer that fails costs a frame only this value."""
+
+import logging
+import re
+import subprocess
+from pathlib import Path
+
+from piezowatch.node.settings import Thermometer
+
+log = logging.getLogger(__name__)
+
+PATIENCE_S = 10
+PLAUSIBLE_C = (-55, 80)  # a DS18B20 says 85 when it has lost power while measuring
+
+
+def temperature_c(thermometer: Thermometer | None) -> float | None:
+    if not thermometer:
+        return None
+    try:
+        value = _one_wire(thermometer.one_wire) if thermometer.one_wire else _printed(thermometer.command)
+        if not PLAUSIBLE_C[0] <= value <= PLAUSIBLE_C[1]:
+            raise ValueError(f"{value:g} °C cannot be right")
+    except (OSError, ValueError) as error:
+        log.warning("no temperature: %s", error)
+        return None
+    return value
+
+
+def _one_wire(device: Path) -> float:
+    """Linux's w1_therm gives the sensor's nine bytes with a verdict on their checksum, then thousandths of a degree."""
+    text = (device / "w1_slave").read_text()
+    given = re.search(r"YES\n.* t=(-?\d+)", text)
+    if not given or text.startswith("00 " * 9):  # a shorted line reads as zeros, whose checksum is right
+        raise ValueError(f"{device} gives a garbled reading: check its cable and pull-up resistor")
+    return int(given[1]) / 1000
+
+
+def _printed(command: tuple[str, ...]) -> float:
+    """Messages name only the program, since its arguments may hold a secret."""
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, timeout=PATIENCE_S, check=True)
+        return float(done.stdout.replace(b",", b"."))
+    except subprocess.SubprocessError:
+        raise ValueError(f"{command[0]} failed, or took over {PATIENCE_S} s") from None
+    except ValueError:
+        raise ValueError(f"{command[0]} must print one number, in °C") from None
