@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import click
+
 from piezowatch.clock import believed
 from piezowatch.errors import InputError
 from piezowatch.protocol.frame import Frame
@@ -15,7 +17,8 @@ Dated = tuple[Frame, int | None]
 
 def frames_of(file: Path) -> Iterator[Frame]:
     if not holds_frames(file):
-        raise InputError(f"{file}: this reads frames (.json, .jsonl, .jsonl.gz); `estimate` reads other recordings")
+        name = click.get_current_context().info_name
+        raise InputError(f"{file}: {name} reads frames (.json, .jsonl, .jsonl.gz); `estimate` reads other recordings")
     return read_frames(file)
 
 

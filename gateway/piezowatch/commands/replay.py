@@ -1,7 +1,7 @@
 """`piezowatch replay`: the alarm events that past frames would cause."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -14,21 +14,18 @@ from piezowatch.assessment.assess import Watches, assess
 from piezowatch.assessment.baseline import baselines_of
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.result import Result
-from piezowatch.clock import believed
 from piezowatch.commands._events import echo_events
+from piezowatch.commands._frames import Dated, distinct, frames_of
 from piezowatch.commands._gate import gate_option
 from piezowatch.commands._options import config_option, json_option
 from piezowatch.daemon.assessor import Assessor
 from piezowatch.errors import InputError
 from piezowatch.protocol.frame import Frame
-from piezowatch.recordings.files import holds_frames, read_frames
 from piezowatch.settings import load_settings
 from piezowatch.store import database, results
 from piezowatch.views.models import Models
 
 BATCH = 256
-
-Dated = tuple[Frame, int | None]
 
 
 @click.command()
@@ -55,9 +52,9 @@ def command(
     """
     if files and ctx.get_parameter_source("config") is not ParameterSource.COMMANDLINE:
         bundle = load_bundle(model or "deck")
-        baselines = baselines_of(_frames_of(baseline)) if baseline else {}
+        baselines = baselines_of(frames_of(baseline)) if baseline else {}
         rules, watches = rules_of(bundle.manifest), Watches(gate)
-        _show(_distinct(files), lambda frames, _: assess(bundle, frames, baselines, watches), lambda *_: rules, as_json)
+        _show(distinct(files), lambda frames, _: assess(bundle, frames, baselines, watches), lambda *_: rules, as_json)
         return
     if baseline or gate is not None:
         option = "--baseline" if baseline else "--gate"
@@ -65,26 +62,9 @@ def command(
     settings = load_settings(config)
     with database.reading(settings.state_dir) as db:
         models = Models(settings.with_models(lambda _: model)) if model else Models(settings, db)
-        dated = _distinct(files) if files else ((kept.frame, kept.time_ns) for kept in results.archive(db))
+        dated = distinct(files) if files else ((kept.frame, kept.time_ns) for kept in results.archive(db))
         assessor = Assessor(db, stored=False)
         _show(dated, lambda frames, times_ns: assessor(models, frames, times_ns), models.rules, as_json)
-
-
-def _frames_of(file: Path) -> Iterator[Frame]:
-    if not holds_frames(file):
-        raise InputError(f"{file}: replay reads frames (.json, .jsonl, .jsonl.gz); `estimate` reads other recordings")
-    return read_frames(file)
-
-
-def _distinct(files: Iterable[Path]) -> Iterator[Dated]:
-    seen, now_ns = set(), time.time_ns()
-    for file in files:
-        for frame in _frames_of(file):
-            identity = hash((frame.node, frame.path, frame.boot, frame.seq, results.digest(frame)))
-            if identity not in seen:
-                seen.add(identity)
-                # A file has no time of receipt to hold its times against.
-                yield frame, believed(frame.time_ns, now_ns, synchronised=False)
 
 
 def _show(

@@ -1,11 +1,11 @@
 """`piezowatch run`: the daemon."""
 
-import logging
 import os
 from pathlib import Path
 
 import click
 
+from piezowatch.commands._logging import log_to_stderr
 from piezowatch.commands._options import config_option
 
 
@@ -20,6 +20,5 @@ def command(config: Path) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from piezowatch.daemon.loop import run
 
-    stamp = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "
-    logging.basicConfig(level=logging.INFO, format=f"{stamp}%(levelname)s %(message)s")
+    log_to_stderr()
     run(config)

@@ -9,10 +9,12 @@ import msgspec
 
 from piezowatch.alarms.rules import Rules
 from piezowatch.alarms.table import Alarm, Event, State
+from piezowatch.assessment.forecast import Forecast
 from piezowatch.assessment.result import Result
 from piezowatch.assessment.thresholds import Pairs
 from piezowatch.daemon.news import Standings
 from piezowatch.store.history import Change
+from piezowatch.views.forecast import when
 from piezowatch.views.health import Health
 
 MAX_TEXT = 4000
@@ -85,6 +87,18 @@ def _pairs(pairs: Pairs) -> dict[str, float | None]:
         for number, pair in enumerate(pairs, 1)
         for name, value in msgspec.structs.asdict(pair).items()
     }
+
+
+def forecast(site: str, node: str, path: str, said: Forecast, now_ns: int) -> list[str]:
+    """A line for each limit. A field without a value is left out, so only a limit's latest point holds."""
+    rates = {name: None if value is None else float(value) for name, value in said.rates().items()}
+    lines = []
+    for crossing in said.crossings:
+        dates = msgspec.structs.asdict(crossing)
+        tags = f"alarm={dates.pop('alarm')},node={node},path={path},site={site}"
+        fields = _fields(growing=said.growing, due=when(crossing), until_ns=said.until_ns, **dates, **rates)
+        lines.append(f"forecast,{tags} {fields} {now_ns}")
+    return lines
 
 
 def gateway(health: Health) -> str:

@@ -41,7 +41,9 @@ class Node:
     Without `receipts`, a frame is dropped as soon as the broker has it. `error` says why the last attempt failed.
     """
 
-    def __init__(self, settings: Settings | NodeSettings, *, resend_after_s: float = 5.0, receipts: bool = True) -> None:
+    def __init__(
+        self, settings: Settings | NodeSettings, *, resend_after_s: float = 5.0, receipts: bool = True
+    ) -> None:
         self.error: str | None = None
         self.waiting = self.resent = self._bytes = 0
         self._site, self._login = settings.site, Login.of(settings.mqtt)
@@ -128,7 +130,7 @@ class Node:
     def _overdue_at(self) -> float:
         """A frame is taken for lost when a later one has its receipt.
 
-        When none come, only one frame goes again, to ask for one. A gateway that is slow or away is not buried in copies.
+        When none come, one frame goes again to ask for one, so a gateway that is slow or away is not buried in copies.
         """
         now = time.monotonic()
         if not self.waiting or now < self._heard_at + self._resend_after_s * self._backoff:

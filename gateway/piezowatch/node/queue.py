@@ -4,11 +4,11 @@ import logging
 import os
 import zlib
 from contextlib import suppress
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from piezowatch.protocol.codec import decode, encode
+from piezowatch.protocol.codec import FrameError, decode, encode
 from piezowatch.protocol.frame import Frame
 
 log = logging.getLogger(__name__)
@@ -39,11 +39,9 @@ class Queue:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def __contains__(self, number: int) -> bool:
-        return number in self._entries
-
-    def numbers(self) -> list[int]:
-        return list(self._entries)
+    def after(self, number: int) -> list[int]:
+        """The numbers of the frames that came later, oldest first."""
+        return list(takewhile(lambda each: each > number, reversed(self._entries)))[::-1]
 
     def add(self, frame: Frame) -> int:
         """On disk when it returns or, if the disk fails, in memory."""
@@ -56,7 +54,9 @@ class Queue:
         try:
             self._write(entry.name, payload)
         except OSError as error:
-            log.error("%s: %s; the frame waits in memory, where a power cut would lose it", self._folder, error.strerror)
+            log.error(
+                "%s: %s; the frame waits in memory, where a power cut would lose it", self._folder, error.strerror
+            )
             entry = entry._replace(payload=payload)
         self._entries[number] = entry
         self._bytes += entry.size
@@ -77,7 +77,7 @@ class Queue:
         """None if it has been dropped, or its file is torn or changed. Such a file is dropped now."""
         if not (entry := self._entries.get(number)):
             return None
-        with suppress(OSError):
+        with suppress(OSError, FrameError):
             payload = entry.payload or (self._folder / entry.name).read_bytes()
             if _name(number, payload) == entry.name:
                 return decode(payload)

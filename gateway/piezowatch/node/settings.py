@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from piezowatch.errors import InputError
 from piezowatch.protocol.codec import Name
 from piezowatch.protocol.frame import Drive
-from piezowatch.errors import InputError
 from piezowatch.recordings.scope_time import pretrigger_of
 from piezowatch.recordings.scope_volts import volts_per_value
 from piezowatch.settings import Mqtt

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from piezowatch.clock import Clock, believed
 from piezowatch.errors import InputError
-from piezowatch.node.settings import Folder, NodeSettings, RedPitaya, Wiring
+from piezowatch.node.settings import Folder, NodeSettings, Wiring
 from piezowatch.node.thermometer import temperature_c
 from piezowatch.protocol.codec import FrameError, decode, encode
 from piezowatch.protocol.frame import Frame
@@ -34,12 +34,12 @@ Value = TypeVar("Value")
 class Instrument:
     """Measures at the start, and then every `interval_s` by a clock that never steps."""
 
-    def __init__(self, settings: NodeSettings, board: RedPitaya) -> None:
+    def __init__(self, settings: NodeSettings) -> None:
         from piezowatch.node.red_pitaya import measure  # PyVISA is an extra
 
-        assert settings.drive and settings.drive_v
-        self._settings, self._board = settings, board
-        self._measure = partial(measure, board, drive=settings.drive, drive_v=settings.drive_v)
+        assert settings.red_pitaya and settings.drive and settings.drive_v
+        self._settings, self._board = settings, settings.red_pitaya
+        self._measure = partial(measure, self._board, drive=settings.drive, drive_v=settings.drive_v)
         self.fault: str | None = None
 
     async def frames(self) -> AsyncIterator[Frame]:
@@ -71,7 +71,9 @@ class Instrument:
                 log.warning("trying again: %s", cause)
                 await asyncio.sleep(board.timeout_s)
         time_ns = _now_ns()
-        return _declared(frame, self._settings, time_ns, await asyncio.to_thread(temperature_c, self._settings.thermometer))
+        return _declared(
+            frame, self._settings, time_ns, await asyncio.to_thread(temperature_c, self._settings.thermometer)
+        )
 
     def _blank(self, wiring: Wiring) -> Frame:
         """A record of nothing. The gateway raises `sensor_fault` for it, where silence would blame power or radio."""

@@ -1,0 +1,159 @@
+"""A simulated Red Pitaya on loopback, with an amplifier, a slab and a preamplifier between its sockets.
+
+It knows the commands of the maker's list that a node may use, by their full patterns, and no others. Like the board, it
+answers an unknown one only in its error queue, and records nothing unless it was armed before the pulse.
+"""
+
+import re
+import socketserver
+import threading
+import time
+from contextlib import suppress
+
+import numpy as np
+
+from piezowatch.demo import shots
+
+BUFFER = 16384
+CLOCK_HZ = 125e6
+
+# Each setting's pattern, in which the small letters may be left out, and the values that it takes.
+NUMBER = r"-?\d+(\.\d+)?"
+SETTINGS = {
+    "SOUR#:FUNC": "SINE|SQUARE|ARBITRARY",
+    "SOUR#:TRAC:DATA:DATA": r"[-\d.,]+",
+    "SOUR#:FREQ:FIX": NUMBER,
+    "SOUR#:VOLT": r"-?(0(\.\d+)?|1(\.0+)?)",
+    "SOUR#:BURS:STAT": "BURST|CONTINUOUS",
+    "SOUR#:BURS:NCYC": r"[1-9]\d*",
+    "SOUR#:BURS:NOR": r"[1-9]\d*",
+    "SOUR#:BURS:LASTValue": NUMBER,
+    "SOUR#:INITValue": NUMBER,
+    "OUTPUT#:STATE": "ON|OFF",
+    "ACQ:DEC:Factor": r"1|2|4|8|1[6-9]|[2-9]\d|\d{3,5}",
+    "ACQ:AVG": "ON|OFF",
+    "ACQ:SOUR#:GAIN": "LV|HV",
+    "ACQ:TRig": "DISABLED|NOW|CH[12]_[PN]E|AWG_[PN]E",
+    "ACQ:TRig:DLY": r"-?\d+",
+    "ACQ:DATA:Units": "VOLTS|RAW",
+    "ACQ:DATA:FORMAT": "ASCII|BIN",
+}
+ACTIONS = ("*CLS", "GEN:RST", "ACQ:RST", "ACQ:START", "SOUR#:TRig:INT")
+QUERIES = ("*OPC?", "SYSTem:BRD:Name?", "SYSTem:ERRor?", "ACQ:TRig:STAT?", "ACQ:TRig:FILL?", "ACQ:SOUR#:DATA?")
+
+
+def _expression(pattern):
+    optional = re.sub("[a-z]+", lambda found: f"(?:{found[0]})?", re.escape(pattern))
+    return re.compile(optional.replace(r"\#", "([12])"), re.IGNORECASE)
+
+
+PATTERNS = {pattern: _expression(pattern) for pattern in (*SETTINGS, *ACTIONS, *QUERIES)}
+
+
+class RedPitaya(socketserver.ThreadingTCPServer):
+    """`concrete` maps an output and an input to what lies between them. `fired` has each pulse, as times and volts.
+
+    `fault` is None, "hangs", "hangs up", "never triggers" or "garbles". `lacks` is a pattern that it does not know.
+    """
+
+    daemon_threads = True
+
+    def __init__(self, peak_v=0.3):
+        super().__init__(("127.0.0.1", 0), _Session)
+        self.port, self.name, self.peak_v = self.server_address[1], "STEMlab 125-14 v1.0", peak_v
+        self.concrete = {("1", "1"): shots.SOUND}
+        self.fault = self.lacks = None
+        self.state, self.errors, self.fired, self.records = {}, [], [], {}
+        self._started_at, self._rng = None, np.random.default_rng(0)
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def settings(self, **more):
+        """The keys of a node's file that concern the board."""
+        drive = shots.shot("n").drive
+        pulse = (
+            {key: getattr(drive, key) for key in ("shape", "frequency_hz", "half_waves")}
+            if drive
+            else {"shape": "sine", "frequency_hz": 50000, "half_waves": 3}
+        )
+        board = {"host": "127.0.0.1", "port": self.port, "amplifier_gain": 50, "preamplifier_gain": 20, "shots": 3}
+        return {"drive": pulse, "drive_v": 40, "red_pitaya": board | more}
+
+    def obey(self, line):
+        header, _, value = line.partition(" ")
+        found = [(name, match) for name, each in PATTERNS.items() if (match := each.fullmatch(header))]
+        if not found or found[0][0] == self.lacks:
+            return self.errors.append('-113,"Undefined header"')
+        name, socket = found[0][0], (found[0][1].groups() or ("",))[0]
+        if not re.fullmatch(SETTINGS.get(name, ""), value):
+            return self.errors.append('-224,"Illegal parameter value"')
+        if name in SETTINGS:
+            self.state[name.replace("#", socket)] = value
+        elif name in ("GEN:RST", "ACQ:RST"):
+            self.state = {key: each for key, each in self.state.items() if key.startswith("ACQ") != (name[0] == "A")}
+        elif name == "*CLS":
+            self.errors.clear()
+        elif name == "ACQ:START":
+            self._started_at, self.records = time.monotonic(), {}
+        elif name == "SOUR#:TRig:INT":
+            self._fire(socket)
+        else:
+            return self._answer(name, socket)
+        return None
+
+    def _answer(self, name, socket):
+        if name == "ACQ:SOUR#:DATA?":
+            volts = self.records.get(socket, np.zeros(BUFFER))[: 99 if self.fault == "garbles" else None]
+            return "{" + ",".join(f"{value:.6g}" for value in volts.tolist()) + "}"
+        if name == "SYSTem:ERRor?":
+            return self.errors.pop(0) if self.errors else '0,"No error"'
+        waiting = self.state.get("ACQ:TRig", "DISABLED") != "DISABLED"
+        answers = {"ACQ:TRig:STAT?": "WAIT" if waiting else "TD", "ACQ:TRig:FILL?": str(int(bool(self.records)))}
+        return (answers | {"*OPC?": "1", "SYSTem:BRD:Name?": self.name})[name]
+
+    def _fire(self, output):
+        source = {key.partition(":")[2]: each for key, each in self.state.items() if key.startswith(f"SOUR{output}")}
+        if self.state.get(f"OUTPUT{output}:STATE") != "ON":
+            return
+        assert [source[key] for key in ("FUNC", "BURS:STAT", "BURS:NCYC", "BURS:NOR")] == [
+            "ARBITRARY",
+            "BURST",
+            "1",
+            "1",
+        ]
+        table = np.array(source["TRAC:DATA:DATA"].split(","), float)
+        assert table.size == BUFFER and abs(table).max() <= 1
+        self.fired.append((np.arange(BUFFER) / BUFFER / float(source["FREQ:FIX"]), table * float(source["VOLT"])))
+        rate_hz = CLOCK_HZ / int(self.state.get("ACQ:DEC:Factor", 1))
+        before = BUFFER // 2 - int(self.state.get("ACQ:TRig:DLY", 0))
+        filled = self._started_at and time.monotonic() - self._started_at > before / rate_hz
+        if filled and self.state.get("ACQ:TRig") == "AWG_PE" and self.fault != "never triggers":
+            times_s = (np.arange(BUFFER) - before + self._rng.uniform(-0.5, 0.5)) / rate_hz
+            self.records = {each: self._heard(self.concrete.get((output, each)), times_s) for each in "12"}
+            self.state["ACQ:TRig"], self._started_at = "DISABLED", None
+
+    def _heard(self, concrete, times_s):
+        volts = self._rng.normal(0, 0.002, BUFFER)
+        if concrete:
+            frame = shots.shot("n", seq=len(self.fired), concrete=concrete)
+            wave = frame.samples - frame.samples[:8].mean()
+            fine = np.fft.irfft(np.fft.rfft(wave, 2 * wave.size), 32 * wave.size) * 16
+            fine_s = (np.arange(fine.size) / 16 - frame.pretrigger_samples) / frame.sample_rate_hz
+            volts += np.interp(times_s, fine_s, fine, 0, 0) * self.peak_v / np.ptp(shots.shot("n").samples) * 2
+        return np.round(np.clip(volts, -1.02, 0.98) * 8192) / 8192
+
+
+class _Session(socketserver.StreamRequestHandler):
+    def handle(self):
+        with suppress(OSError):
+            for line in self.rfile:
+                if self.server.fault == "hangs up" or not line.endswith(b"\r\n"):
+                    return
+                if self.server.fault != "hangs" and (answer := self.server.obey(line.decode().strip())):
+                    self.wfile.write(f"{answer}\r\n".encode())

@@ -1,0 +1,113 @@
+"""The installed node, with the simulated board or a folder, a real broker and the real gateway."""
+
+import asyncio
+import os
+import time
+
+import numpy as np
+from msgspec.structs import replace
+
+from piezowatch.demo.shots import shot
+from piezowatch.node.publisher import Node
+from piezowatch.node.queue import Queue
+from piezowatch.protocol.codec import decode
+from piezowatch.settings import load_settings
+from tests.harness.gateway import SITE
+from tests.harness.node import NodeProcess
+from tests.harness.process import wait_for
+from tests.harness.red_pitaya import RedPitaya
+
+HOUR_NS = 3600 * 10**9
+
+
+def test_a_week_without_a_broker_and_power_cuts_lose_nothing(tmp_path, broker, gateway):
+    broker.kill()
+    with RedPitaya() as board:
+        more = {"mqtt": broker.settings(), "thermometer": {"command": ["echo", "11.5"]}}
+        node = NodeProcess(tmp_path / "node", **board.settings(interval_s=0.3, shots=1), **more)
+        week = Queue(node.folder / "state/queue", 10**7)
+        for hour in range(168):
+            week.add(shot("pier", seq=hour, time_ns=time.time_ns() - (168 - hour) * HOUR_NS))
+        for _ in range(2):
+            wanted = len(node.queued()) + 2
+            with node:
+                wait_for(lambda wanted=wanted: len(node.queued()) >= wanted)
+        queued = [decode(payload) for file in node.queued() if (payload := file.read_bytes())]
+        (node.folder / "state/queue/000000009999-00000000.frame").write_bytes(b"")  # torn by the cut
+        with node:
+            wait_for(lambda: "frames wait: the broker at" in node.log())
+            broker.start()
+            wait_for(lambda: "no receipts: is the gateway" in node.log())
+            daemon = gateway()
+            wait_for(lambda: not node.queued())
+            assert node.stop() == 0
+    stored = daemon.sql("SELECT boot, seq, time_ns, temperature_c FROM results ORDER BY time_ns")
+    assert stored[: len(queued)] == [(each.boot, each.seq, each.time_ns, each.temperature_c) for each in queued]
+    assert stored[-1][3] == 11.5 and len({row[0] for row in stored}) == 4 and daemon.health()["missing"] == 0
+    assert "is damaged" in node.log() and "Traceback" not in node.log()
+
+
+def test_a_hung_board_is_tried_again_and_raises_a_sensor_fault(tmp_path, broker, gateway):
+    daemon = gateway(alarms={"raise_after": 1, "clear_after": 1})
+    with RedPitaya() as board:
+        board.fault = "hangs"
+        settings = board.settings(interval_s=0.2, timeout_s=0.5, shots=1)
+        with NodeProcess(tmp_path / "node", mqtt=broker.settings(), **settings) as node:
+            wait_for(lambda: daemon.sql("SELECT 1 FROM events"))
+            board.fault = None
+            wait_for(lambda: daemon.sql("SELECT 1 FROM events WHERE state = 'cleared'"))
+    assert daemon.sql("SELECT alarm, state FROM events LIMIT 2") == [
+        ("sensor_fault", "raised"),
+        ("sensor_fault", "cleared"),
+    ]
+    assert "trying again" in node.log() and "is not measured: Red Pitaya at" in node.log()
+
+
+def export(file, saved_s=None):
+    frame = shot("n")
+    times_s = (np.arange(frame.samples.size) - frame.pretrigger_samples) / frame.sample_rate_hz
+    volts = frame.samples * frame.volts_per_count
+    np.savetxt(file, np.c_[times_s, volts, -volts], delimiter=",", header="Time (s),CH1 (V),CH2 (V)", comments="")
+    if saved_s:
+        os.utime(file, (saved_s, saved_s))
+
+
+def test_files_from_an_oscilloscope_are_sent_once_or_set_aside(tmp_path, broker, gateway):
+    daemon, inbox, yesterday_s = gateway(), tmp_path / "node/inbox", int(time.time()) - 86400
+    folder = {"path": "inbox", "pattern": "*.csv", "settle_s": 1, "channels": {"north": 1, "south": 2}}
+    more = {"mqtt": broker.settings(), "thermometer": {"command": ["echo", "9"]}}
+    with NodeProcess(tmp_path / "node", folder=folder, **more) as node:
+        wait_for(lambda: "the folder cannot be used" in node.log())
+        inbox.mkdir()
+        export(inbox / "TEK0000.CSV", yesterday_s)
+        (inbox / "notes.csv").write_text("bring a ladder\n")
+        (inbox / "screen.png").write_text("")
+        daemon.wait_health(frames=2)
+        wait_for(lambda: not (inbox / "TEK0000.CSV").exists())
+        export(inbox / "TEK0000.CSV")
+        daemon.wait_health(frames=4)
+        wait_for(lambda: not node.queued())
+    left = {str(file.relative_to(inbox)) for file in inbox.rglob("*") if file.is_file()}
+    assert left == {"sent/TEK0000.CSV", "sent/TEK0000.2.CSV", "refused/notes.csv", "screen.png"}
+    query = "SELECT path, seq, time_ns = ?, temperature_c, status FROM results JOIN paths ON id = path_id ORDER BY 2, 1"
+    rows = daemon.sql(query, yesterday_s * 10**9)
+    assert [row[:4] for row in rows] == [
+        ("north", 0, 1, None),
+        ("south", 0, 1, None),
+        ("north", 1, 0, 9),
+        ("south", 1, 0, 9),
+    ]
+    assert "bad_signal" not in {row[4] for row in rows} and "notes.csv" in node.log()
+
+
+def test_an_absent_gateway_is_asked_with_one_frame_and_not_with_all(gateway, peer):
+    peer.subscribe(f"piezowatch/{SITE}/+/frame")
+
+    async def send():
+        async with Node(load_settings(gateway(start=False).config), resend_after_s=0.1) as node:
+            for seq in range(50):
+                await node.send(replace(shot("pier"), seq=seq))
+            await asyncio.to_thread(wait_for, lambda: len(peer.messages) >= 53)
+
+    asyncio.run(send())
+    assert len(peer.messages) < 70
