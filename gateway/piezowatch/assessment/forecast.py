@@ -88,7 +88,7 @@ class Forecast(msgspec.Struct, frozen=True, kw_only=True):
         """Flat, with `_low` and `_high` for the intervals as in a result."""
         spans = {"depth_mm_per_year": self.depth_mm_per_year, "porosity_pct_per_year": self.porosity_pct_per_year}
         ends = {"": "mid", "_low": "low", "_high": "high"}
-        return {name + end: span and getattr(span, part) for name, span in spans.items() for end, part in ends.items()}
+        return {name + end: getattr(span, part, None) for name, span in spans.items() for end, part in ends.items()}
 
 
 def forecast(readings: Sequence[Reading] | Floats, limits: Limits) -> Forecast:

@@ -130,4 +130,5 @@ def _covariances(series: Series) -> Floats:
     ago = years / years[0]
     near, far = np.minimum.outer(ago, ago), np.maximum.outer(ago, ago)
     walk = near**2 * (3 * far - near) / 2 * np.ptp(series.value) ** 2
-    return errors + np.square(list(STRAYS))[:, None, None] * walk
+    covariances: Floats = errors + np.square(list(STRAYS))[:, None, None] * walk
+    return covariances

@@ -19,6 +19,7 @@ from piezowatch.assessment.result import Result
 from piezowatch.clock import Clock, believed
 from piezowatch.daemon import in_force, numbering, points
 from piezowatch.daemon.assessor import Assessor
+from piezowatch.daemon.forecaster import Forecaster
 from piezowatch.daemon.news import News, Standings, Totals
 from piezowatch.daemon.roster import Roster
 from piezowatch.errors import InputError
@@ -55,6 +56,7 @@ class Recorder:
         self.model_error: str | None = None
         self._outbox, self._uptime = Outbox(db), Uptime(db)
         self._assess, self._rejects = Assessor(db), Sampler(db)
+        self._forecaster = Forecaster(db)
         self._deliveries: list[Delivery] = []
         self._load()
 
@@ -94,6 +96,7 @@ class Recorder:
             self._uptime.note(listening, self.clock.now_ns())
             if listened_s is not None:
                 self._add_events(self.alarms.tick(self.clock.now_ns(), listened_s))
+            self._queue(self._forecaster.turn(self.models, self.clock.now_ns()))
 
         return self._commit(work, settle or any(delivery.refused for delivery in self._deliveries))
 

@@ -70,13 +70,13 @@ def averaged(shots: NDArray[np.float64]) -> NDArray[np.int16]:
     kept = shots[off <= 2 * np.median(off)].reshape(-1, shots.shape[1] // MERGED, MERGED)
     mean = kept.mean(axis=(0, 2))
     clipped = np.abs(kept).max(axis=(0, 2)) >= CLIPS_AT
-    return np.rint(RAIL * np.where(clipped, np.copysign(1, mean), mean)).astype(np.int16)
+    return np.asarray(np.rint(RAIL * np.where(clipped, np.copysign(1, mean), mean)), np.int16)
 
 
 @contextmanager
 def _connected(board: RedPitaya) -> Iterator[Any]:
     address, timeout_ms = f"TCPIP::{board.host}::{board.port}::SOCKET", round(board.timeout_s * 1000)
-    lines = {"read_termination": "\r\n", "write_termination": "\r\n"}
+    lines: dict[str, Any] = {"read_termination": "\r\n", "write_termination": "\r\n"}
     try:
         manager = pyvisa.ResourceManager("@py")
         with closing(manager.open_resource(address, open_timeout=timeout_ms, timeout=timeout_ms, **lines)) as link:
