@@ -103,7 +103,7 @@ def test_cuts_keep_a_mesh_whole_and_leave_no_triangle_across_them(cuts):
         ({"regions": {"concrete": MORTAR}}, "takes the structure's concrete"),
         ({"region": lambda x, z: ""}, "every surface needs a name"),
         ({"scale": 1e-3}, "a patch needs a flat top face at y = 0 from x = -60 to -40 .*millimetres"),
-        ({"scale": 1e3}, "too many wavelengths"),
+        ({"scale": 1e3}, "mm deep under the patches"),
     ],
 )
 def test_a_wrong_mesh_is_refused_with_its_cause(tmp_path, options, message):
