@@ -4,7 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from piezowatch.errors import InputError
 from piezowatch.protocol.frame import Frame
+
+MOST_FRAMES = 512
+MOST_BYTES = 128 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +29,41 @@ Baselines = Mapping[tuple[str, str], Baseline]
 
 
 def baselines_of(frames: Iterable[Frame]) -> dict[tuple[str, str], Baseline]:
-    """A baseline for each (node, path) among the frames."""
-    by_path = defaultdict(list)
+    """A baseline for each (node, path) among the frames.
+
+    Of more than `MOST_FRAMES` a path, or `MOST_BYTES` in all, every second is kept, then every fourth, and so on.
+    """
+    by_path: dict[tuple[str, str], _Thinned] = defaultdict(_Thinned)
+    size = 0
     for frame in frames:
-        by_path[frame.node, frame.path].append(frame)
-    return {key: Baseline(tuple(group)) for key, group in by_path.items()}
+        size += by_path[frame.node, frame.path].offer(frame)
+        if size > MOST_BYTES:
+            size += sum(each.halve() for each in by_path.values())
+            if size > 0.9 * MOST_BYTES:
+                raise InputError(f"{len(by_path):,} paths' baselines take over {MOST_BYTES >> 20} MiB: give fewer")
+    return {key: Baseline(tuple(each.frames)) for key, each in by_path.items()}
+
+
+class _Thinned:
+    """Frames at even steps through all that were offered. Each method returns the change in bytes held."""
+
+    def __init__(self) -> None:
+        self.frames: list[Frame] = []
+        self._offered, self._step = 0, 1
+
+    def offer(self, frame: Frame) -> int:
+        skipped, self._offered = self._offered % self._step, self._offered + 1
+        if skipped:
+            return 0
+        self.frames.append(frame)
+        return _size(frame) + (self.halve() if len(self.frames) > MOST_FRAMES else 0)
+
+    def halve(self) -> int:
+        dropped = self.frames[1::2]
+        del self.frames[1::2]
+        self._step *= 2
+        return -sum(map(_size, dropped))
+
+
+def _size(frame: Frame) -> int:
+    return frame.samples.nbytes + 1000

@@ -93,11 +93,11 @@ def compare(name: str, places: tuple[str, ...], since: int, until: int, config: 
     settings = load_settings(config)
     candidate, _ = rollout.verified(name, settings.state_dir)
     found = []
-    with database.reading(settings.state_dir) as db:
-        models, archive = Models(settings, db), Archive(db, since, until)
+    with database.browsing(settings.state_dir) as db:
+        models, archive = Models(settings, db), Archive(db, settings, since, until)
         with click.progressbar(_affected(db, models, places), file=sys.stderr, hidden=not sys.stderr.isatty()) as keys:
             for key in keys:
-                frames = archive.reassess(key, (models.bundle(*key), candidate), gate_s=models.settings.gate_of(*key))
+                frames = archive.reassess(key, (models.bundle(*key), candidate))
                 found.append(comparison.compare(key, frames, models.rules(*key), models.rules(*key, candidate)))
     if not (found := [each for each in found if each.frames]):
         raise InputError("the store holds no frames of those paths and times")

@@ -12,6 +12,7 @@ from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.result import Result, Status
 from piezowatch.daemon.watches import SiteWatches, StoredBaseline
 from piezowatch.protocol.frame import Frame
+from piezowatch.settings import Settings
 from piezowatch.store import history
 from piezowatch.views.models import Models
 
@@ -23,7 +24,7 @@ class Assessor:
 
     def __init__(self, db: sqlite3.Connection, stored: bool = True) -> None:
         self._db = db
-        self._baseline = cache(partial(StoredBaseline, db))
+        self._settings: Settings | None = None
         self._watches = SiteWatches(db, stored)
         self.read_baselines()
 
@@ -31,6 +32,10 @@ class Assessor:
         self._dates = history.baseline_dates(self._db)
 
     def __call__(self, models: Models, frames: Sequence[Frame], times_ns: Sequence[int]) -> list[Result]:
+        if models.settings is not self._settings:  # a new `drive` changes what the models make of a baseline
+            self._settings = models.settings
+            self._baseline = cache(partial(StoredBaseline, self._db, models.settings))
+        frames = [models.settings.with_drive(frame) for frame in frames]
         groups: dict[tuple[Bundle, int], tuple[list[int], dict[tuple[str, str], StoredBaseline]]]
         groups = defaultdict(lambda: ([], {}))
         for place, frame in enumerate(frames):

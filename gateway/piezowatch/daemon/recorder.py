@@ -161,8 +161,8 @@ class Recorder:
     # Frames
 
     def _record(self, arrivals: Sequence[Arrival]) -> None:
-        size = sum(len(arrival.payload) for arrival in arrivals)
-        self._shedder.make_room(self._max_bytes, size * 5 // 4 + ROW_BYTES * len(arrivals))
+        incoming = sum(len(arrival.payload) * 5 // 4 + ROW_BYTES for arrival in arrivals)
+        self._shedder.make_room(self._max_bytes, incoming)
         decoded = [(arrival, frame) for arrival in arrivals if (frame := self._decode(arrival))]
         synchronised = self.clock.synchronised()
         shots_ns = [believed(frame.time_ns, arrival.received_ns, synchronised) for arrival, frame in decoded]
@@ -178,6 +178,7 @@ class Recorder:
             raw.append((self.frames, path.id, time_ns, arrival.payload))
             lines.append(points.damage(site, result, time_ns, shot_ns is not None))
             if events := self.alarms.observe(result, time_ns, shot_ns, arrival.received_ns):
+                self._shedder.make_room(self._max_bytes, incoming + len(events) * len(arrival.payload))
                 self._add_events(events, arrival.payload)
         results.add_frames(cursor, raw)
         self._queue(lines)

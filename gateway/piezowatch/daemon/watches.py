@@ -1,7 +1,6 @@
 """The watches of a site's baselines. They are kept in the store, and in memory as far as there is room."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 from sqlite3 import Connection
 
 from piezowatch.assessment.assess import Watches, new_watch
@@ -19,15 +18,16 @@ class StoredBaseline(Baseline):
 
     id: int
     key: tuple[str, str]
-    _load: Callable[[], Baseline]
+    _source: tuple[Connection, Settings]
 
-    def __init__(self, db: Connection, key: tuple[str, str], baseline_id: int) -> None:
+    def __init__(self, db: Connection, settings: Settings, key: tuple[str, str], baseline_id: int) -> None:
         vars(self).update(vars(history.baseline_damage(db, baseline_id)), id=baseline_id, key=key)
-        self._load = partial(history.load_baseline, db, baseline_id)
+        self._source = db, settings
 
     @property
     def frames(self) -> tuple[Frame, ...]:
-        return self._load().frames
+        db, settings = self._source
+        return tuple(map(settings.with_drive, history.load_baseline(db, self.id).frames))
 
 
 class SiteWatches(Watches):
@@ -51,6 +51,9 @@ class SiteWatches(Watches):
         assert isinstance(baseline, StoredBaseline) and self._settings
         gate_s = self._settings.gate_of(*baseline.key)
         before = learned.kept(self._db, baseline.id) if self._stored else None
+        drive = self._settings.drive_of(*baseline.key)
+        if before and drive and before.references.drive not in (None, drive) and baseline.frames[0].drive == drive:
+            before = None  # the setting has been corrected
         watch = Watch(before) if before and before.gate_s == gate_s else new_watch(baseline, gate_s)
         self._count(baseline, watch)
         return watch

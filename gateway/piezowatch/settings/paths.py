@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from piezowatch.assessment.thresholds import Written
 from piezowatch.protocol.codec import Name
+from piezowatch.protocol.frame import Drive
 from piezowatch.settings.section import Seconds, Section, Text
 
 MAX_PATHS = 10_000
@@ -40,6 +41,7 @@ class SharedSettings(Section, frozen=True, kw_only=True):
 
     model: Text | None = None
     gate_s: Gate | None = None
+    drive: Drive | None = None
     alarms: AlarmSettings = AlarmSettings()
 
 

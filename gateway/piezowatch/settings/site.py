@@ -10,6 +10,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from piezowatch.protocol.codec import Name
+from piezowatch.protocol.frame import Drive, Frame
 from piezowatch.settings.connections import Http, InfluxDB, Mqtt
 from piezowatch.settings.paths import MAX_GROUPS, MAX_PATHS, AlarmSettings, Gate, Group, Metres, PathSettings
 from piezowatch.settings.picture import Picture, read_picture
@@ -45,6 +46,7 @@ class Settings(Section, frozen=True, kw_only=True, dict=True):
     state_dir: Path = Path("/var/lib/piezowatch")
     model: Text = "deck"
     gate_s: Gate | None = None
+    drive: Drive | None = None
     mqtt: Mqtt = Mqtt()
     influxdb: InfluxDB | None = None
     http: Http = Http()
@@ -81,6 +83,14 @@ class Settings(Section, frozen=True, kw_only=True, dict=True):
     def by_path(self) -> dict[tuple[str, str], PathSettings]:
         """The entries of `paths` as they are written. `of` adds what groups give."""
         return {(entry.node, entry.path): entry for entry in self.paths}
+
+    def drive_of(self, node: str, path: str) -> Drive | None:
+        return self.of(node, path).drive or self.drive
+
+    def with_drive(self, frame: Frame) -> Frame:
+        """As it is to be assessed. Stored frames stay as they came, so a mistake in `drive` can be put right."""
+        drive = None if frame.drive else self.drive_of(frame.node, frame.path)
+        return replace(frame, drive=drive) if drive else frame
 
     def gate_of(self, node: str, path: str) -> float | None:
         own = self.of(node, path).gate_s

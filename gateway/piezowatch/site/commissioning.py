@@ -95,6 +95,7 @@ def plan(
     times = [time_ns for frame in frames if (time_ns := believed(frame.time_ns, now_ns))]
     _check_times(occasion, earlier, min(times, default=now_ns), now_ns)
     bundle, gate_s = models.bundle(*key), models.settings.gate_of(*key)
+    as_sent, frames = frames, [models.settings.with_drive(frame) for frame in frames]
     found, unsuited = _read(bundle, frames, occasion.known or Damage())
     references = vetting.check_frames(frames, gate_s, decayed=bool(found and found.loss))
     at_baseline = history.baseline_damage(db, earlier.id) if earlier else Baseline(())
@@ -124,7 +125,7 @@ def plan(
         taught = learned.kept(db, earlier.id) or taught
         since_ns, what = max(occasion.cored_ns or now_ns, earlier.since_ns), "corrected by cores"
     was = f"baseline of {wording.day(earlier.since_ns)}, on {_in_words(at_baseline)}" if earlier else None
-    baseline = damage.with_frames(frames)
+    baseline = damage.with_frames(as_sent)
     return Plan(key, baseline, taught, since_ns, what, source, bundle.id, unsuited, occasion.work_ns, was)
 
 

@@ -50,14 +50,9 @@ def keep(bundle: Bundle, folder: Path, state_dir: Path) -> str:
 
 def blinded(db: Connection, models: Models, candidate: Bundle, keys: Iterable[PathKey]) -> list[str]:
     """The paths whose last frames give readings now and would give none, each with the candidate's reason."""
-    archive, found = Archive(db), []
+    archive, found = Archive(db, models.settings), []
     for key in keys:
-        trials = [
-            each.results
-            for each in archive.reassess(
-                key, (models.bundle(*key), candidate), TRIAL_FRAMES, models.settings.gate_of(*key)
-            )
-        ]
+        trials = [each.results for each in archive.reassess(key, (models.bundle(*key), candidate), TRIAL_FRAMES)]
         if any(old.depth_mm is not None for old, _ in trials) and all(new.depth_mm is None for _, new in trials):
             found.append(f"{'/'.join(key)} ({trials[0][1].reason})")
     return found

@@ -56,7 +56,8 @@ class Window(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         alike = defaultdict(list)
         for index, frame in enumerate(frames):
             alike[frame.sample_rate_hz, frame.pretrigger_samples].append(index)
-        windows, odd = np.empty((len(frames), self.samples), np.float32), {}
+        windows = np.empty((len(frames), self.samples), np.float32)
+        odd: dict[int, _Cut] = {}
         for sampling, indices in alike.items():
             if len(indices) >= FEWEST_ALIKE:
                 size = min(frames[index].samples.size for index in indices)
@@ -108,10 +109,10 @@ def _spline(window: Window) -> NDArray[np.float32]:
     spline = weights.copy()
     for _ in range(3):  # so that it passes through the weights, instead of smoothing them
         spline[1:-1] = weights[1:-1] - np.diff(spline, 2, axis=0) / 8
-    return spline.astype(np.float32)
+    return np.asarray(spline, np.float32)
 
 
-def _knots(places: NDArray[np.float64]) -> tuple[NDArray[np.intp], tuple[NDArray[np.float32], ...]]:
+def _knots(places: NDArray[np.float64]) -> tuple[NDArray[np.intp], tuple[NDArray[np.floating], ...]]:
     """For each place, the first of the three knots around it, and their shares."""
     nearest = np.rint(places)
     off = (places - nearest).astype(np.float32)
