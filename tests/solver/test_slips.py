@@ -1,4 +1,4 @@
-"""Slips in a drawing or a structure file. Gmsh 4.15 made the meshes, from meshes/slips.geo."""
+"""Slips in a drawing or a structure file. Gmsh 4.15 made the meshes, from fe/meshes/slips.geo."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from piezowatch_solver.fe.gmsh import read_gmsh
 from piezowatch_solver.simulation import simulate
 from piezowatch_solver.structure.definition import load_structure
 
-MESHES = Path(__file__).with_name("meshes")
+MESHES = Path(__file__).parent / "fe/meshes"
 KERB = Path(__file__).parents[2] / "examples/kerb.yaml"
 
 
