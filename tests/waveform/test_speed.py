@@ -1,6 +1,11 @@
+from itertools import product
+
+import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from piezowatch.waveform.speed import speed_change
+from tests.waveform.codas import Coda
 from tests.waveform.pulses import crosstalk, frame_of, wave
 
 
@@ -22,7 +27,7 @@ def test_heavy_noise_and_a_long_pretrigger_do_not_move_it(seed):
     assert speed_change(now, then).percent == pytest.approx(1.5, abs=0.1)
 
 
-@pytest.mark.parametrize("gate_s", [0, 35e-6])
+@pytest.mark.parametrize("gate_s", [None, 35e-6])
 def test_crosstalk_does_not_pull_it_towards_zero(gate_s):
     change = speed_change(frame_of(faster(-2, leak=2)), frame_of(faster(0, leak=2), seed=1), gate_s)
     assert change.percent == pytest.approx(-2, abs=0.03)
@@ -31,3 +36,37 @@ def test_crosstalk_does_not_pull_it_towards_zero(gate_s):
 @pytest.mark.parametrize("frame", [frame_of(counts=0), frame_of(counts=0, noise=0), frame_of(duration=1e-6)])
 def test_there_is_no_number_without_a_wave(frame):
     assert speed_change(frame, frame_of(seed=1)) is None
+
+
+@pytest.mark.parametrize(
+    ("share", "late_cycles"), [*product([-0.012, -3e-5, 2e-4, 0.03], [0, 0.02, -0.3]), (0.0, 2.6), (-0.012, 2.6)]
+)
+def test_a_long_coda_gives_speed_and_delay_apart(share, late_cycles):
+    coda = Coda(cycles=150)
+    change = speed_change(coda.frame(noise=0, faster=share, late_cycles=late_cycles), coda.frame(noise=0))
+    assert change.percent / 100 == pytest.approx(share, abs=2e-5)
+    assert change.delay_s * coda.frequency_hz == pytest.approx(late_cycles, abs=0.003)
+
+
+@pytest.mark.parametrize("late_s", [1e-6, -3e-6])
+def test_a_late_trigger_on_a_short_record_is_no_change_of_speed(late_s):
+    change = speed_change(frame_of(lambda time: wave(time - late_s)), frame_of(seed=1))
+    assert change.percent == pytest.approx(0, abs=0.05)
+    assert change.delay_s == pytest.approx(late_s, abs=1e-7)
+
+
+@pytest.mark.parametrize(("frequency_hz", "points_a_cycle"), [(300, 4), (5e6, 100)])
+def test_any_frequency_and_sampling_will_do(frequency_hz, points_a_cycle):
+    coda = Coda(1, frequency_hz, points_a_cycle=points_a_cycle)
+    assert speed_change(coda.frame(faster=0.004), coda.frame()).percent == pytest.approx(0.4, abs=0.005)
+
+
+def test_rumble_far_stronger_than_the_wave_is_left_out():
+    coda = Coda(2)
+
+    def rumbling(frame, phase):
+        return replace(frame, samples=frame.samples + np.sin(coda.cycles / 4 + phase).astype(np.float32))
+
+    change = speed_change(rumbling(coda.frame(faster=-0.01), 0), rumbling(coda.frame(), 2))
+    assert change.percent == pytest.approx(-1, abs=0.01)
+    assert change.correlation > 0.99

@@ -20,7 +20,7 @@ NARROWEST_SUDDEN = 0.12
 FREEZING_C = 3.0  # a face may be frozen while the thermometer reads this
 FASTER_PER_SPREAD = 0.8  # for each share of speed gained: frost and rain speed the face up, which decay never does
 KELVIN_PER_SPREAD, KELVIN_PER_PHASE = 8e-4, 2e-4  # away from the temperatures that are known
-MOST_LIMIT = 0.8
+MOST_FASTER, MOST_LIMIT = 0.04, 0.8
 
 SCATTERS = 2.5
 HALF_NARROWED = 10  # days of history, or frames of a baseline that has no temperatures
@@ -32,6 +32,23 @@ BELOW_FIRST_DAYS = 0.015  # a baseline may have been taken on a wet day
 WITHOUT_THERMOMETER = 0.017  # 28 K
 LASTING_NS = 5 * DAY_NS
 RECENT_DAYS, FIRST_DAYS = 8, 20
+
+
+class Weather(msgspec.Struct, frozen=True, gc=False):
+    """What a frame shows of it. `unknown_k` is the distance from the references' temperatures.
+
+    `speed` has the temperature taken out, to within `slack`. `faster` is how far that is above a dry day's.
+    """
+
+    temperature_c: float | None
+    unknown_k: float
+    speed: float
+    faster: float
+    slack: float
+
+    @property
+    def may_freeze(self) -> bool:
+        return self.temperature_c is None or self.temperature_c < FREEZING_C
 
 
 class Day(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -101,11 +118,12 @@ def wide_limit(references: References) -> float:
     return math.hypot(wide, max(references.scatter, 1.4 * references.noise))
 
 
-def widened(limit: float, references: References, unknown_k: float, faster: float, at_worst: bool) -> float:
-    """For a temperature so far from any that is known, and for waves so much faster than on a dry day."""
+def widened(limit: float, references: References, weather: Weather, at_worst: bool) -> float:
+    """For a temperature that is not known yet, and for waves that are faster than on a dry day."""
     spread = max(references.spread, WIDEST_SPREAD) if at_worst else references.spread
     per_k = max(KELVIN_PER_SPREAD * references.spread, KELVIN_PER_PHASE * references.phase)
-    return min(math.hypot(limit, per_k * unknown_k, FASTER_PER_SPREAD * spread * faster), MOST_LIMIT)
+    faster = FASTER_PER_SPREAD * spread * min(max(weather.faster, 0), MOST_FASTER)
+    return min(math.hypot(limit, per_k * weather.unknown_k, faster), MOST_LIMIT)
 
 
 def _narrowed(wide: float, own: float, count: int) -> float:

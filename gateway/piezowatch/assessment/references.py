@@ -111,7 +111,7 @@ def level_v(frame: Frame, fit: Fit, drive_v: float | None) -> float:
 def noise_share(frame: Frame, features: Features, fit: Fit, span: Span) -> float:
     """How much of a trace is the frame's noise, if that is white."""
     in_band = 2 * (span.high_hz - span.low_hz / 2) / frame.sample_rate_hz
-    return abs(features.noise_v / frame.volts_per_count / fit.level) * math.sqrt(in_band * fit.trace.size)
+    return abs(features.noise_v / frame.volts_per_count / fit.level) * math.sqrt(in_band * fit.counts.size)
 
 
 def gate_of(frames: Sequence[Frame]) -> float:
@@ -157,7 +157,7 @@ def _aligned(anchor: Frame, frames: Sequence[Frame], span: Span) -> dict[Frame, 
     templates = stretch.templates_of(fits[anchor].trace[None], span) * len(others)
     direct = zip(others, stretch.fit(others, span, templates, [0.0] * len(others)), strict=True)
     for frame, fit in sorted(direct, key=lambda pair: pair[1].residual):
-        if fit.residual > stretch.DOUBTFUL and len(fits) > 1:
+        if fit.residual > UNLIKE / 2 and len(fits) > 1:
             near = max(list(fits.values())[-200:], key=lambda known: float(known.trace @ fit.trace))
             (fit,) = stretch.fit([frame], span, stretch.templates_of(near.trace[None], span), [near.stretch])
         if fit.residual < UNLIKE:
@@ -175,7 +175,7 @@ def _summary(fits: dict[Frame, Fit], span: Span, anchor: Frame, noise: float, th
     each = [_reference(group, anchor.drive_v) for group in groups.values()]
     times, _ = grid(span)
     power = np.abs(np.fft.rfft(traces[0])) ** 2
-    phases = 2 * np.pi * np.fft.rfftfreq(times.size, times[1] - times[0]) * np.linalg.norm(times * traces[0])
+    phases = 2 * np.pi * np.fft.rfftfreq(times.size, span.step_s) * np.linalg.norm(times * traces[0])
     phase = float(np.average(phases, weights=power))
     references = References(
         span=span,

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from piezowatch.assessment import limits
-from piezowatch.assessment.limits import Day, History
+from piezowatch.assessment.limits import Day, History, Weather
 from piezowatch.assessment.references import (
     DOUBT_PER_K,
     STEP_K,
@@ -31,7 +31,6 @@ from piezowatch.waveform.stretch import Fit, Template
 NEAR_K = 6.0  # references grow by steps of no more than this
 SMALL_STEP = 0.15  # and only by frames that differ from them by no more than this
 MOST_UNKNOWN_K = 25.0
-MOST_FASTER = 0.04
 MOST_GAIN = 3.0
 CLEAR_SPEED = 0.5  # above this residual, the stretch is no measure of the concrete's speed
 
@@ -75,7 +74,7 @@ class _Expected(NamedTuple):
 class Watch:
     """One baseline's. `unsaved` says that it has learned something, and is for whoever keeps it to reset."""
 
-    __slots__ = ("_expected", "_steps", "_traces", "_wide", "learned", "unsaved")
+    __slots__ = ("_narrow", "_steps", "_traces", "_wide", "expected", "learned", "unsaved")
 
     def __init__(self, learned: Learned, unsaved: bool = False) -> None:
         self.learned, self.unsaved = learned, unsaved
@@ -85,7 +84,8 @@ class Watch:
         self.learned.references = references
         self._steps = frozenset(map(step_of, references.temperatures()))
         self._wide = limits.wide_limit(references)
-        self._expected: dict[float, _Expected] = {}
+        self._narrow = self.learned.history.narrow_limit(references, self._wide)
+        self.expected: dict[float, _Expected] = {}
         self._traces: Floats | None = None
 
     @property
@@ -101,12 +101,12 @@ class Watch:
             self._traces = self.learned.references.traces()
         return self._traces
 
-    def _key(self, frame: Frame) -> float:
+    def key(self, frame: Frame) -> float:
         """What a frame is first fitted to: a whole number is a step of temperature, and n + 0.5 is reference n."""
         temperature_c = temperature_of(frame)
         return step_of(temperature_c) if self._steps and temperature_c is not None else 0.5
 
-    def _blend(self, key: float) -> tuple[Floats, float, float, float]:
+    def blend(self, key: float) -> tuple[Floats, float, float, float]:
         """The trace, stretch, level and temperature that a key stands for."""
         references = self.learned.references
         if key % 1:
@@ -121,7 +121,7 @@ class Watch:
         stretched += references.per_k * (key * STEP_K - temperature_c)
         return np.array(weights, np.float32) @ self.traces, stretched, level, temperature_c
 
-    def _likelier(self, key: float, fit: Fit) -> float | None:
+    def likelier(self, key: float, fit: Fit) -> float | None:
         """A reference that is more like the frame, where there is no thermometer or it is not to be believed."""
         if len(self.learned.references.each) == 1 or (not key % 1 and fit.residual < 0.7 * self._wide):
             return None
@@ -130,58 +130,64 @@ class Watch:
         clearly = 1.0 if key % 1 else 0.2
         return best + 0.5 if best + 0.5 != key and 1 - likeness.item(best) ** 2 < clearly * fit.residual**2 else None
 
-    def _judge(self, look: Look, expected: _Expected, fit: Fit) -> Comparison:
-        references, history, frame = self.learned.references, self.learned.history, look.frame
-        temperature_c = temperature_of(frame) if self._steps else None
-        speed, residual = fit.stretch - references.stretch, fit.residual
-        if temperature_c is not None:
-            speed -= references.per_k * (temperature_c - (references.temperature_c or 0.0))
-            unknown_k = abs(temperature_c - expected.temperature_c)
-            faster, slack = speed - history.slowest, DOUBT_PER_K * unknown_k
-        else:  # the speed is the only sign of the temperature
-            known = [each.stretch for each in references.each]
-            most_k = NEAR_K if limits.holds_weather(references) else MOST_UNKNOWN_K
-            unknown_k = min(min(abs(fit.stretch - each) for each in known) / -USUAL_PER_K, most_k)
-            faster = fit.stretch - max(known) if limits.holds_weather(references) else speed - history.slowest
-            slack = limits.WITHOUT_THERMOMETER
-        faster, frost = min(max(faster, 0), MOST_FASTER), temperature_c is None or temperature_c < limits.FREEZING_C
-        sudden = residual / limits.widened(self._wide, references, unknown_k, faster, at_worst=True)
-        narrow = residual / limits.widened(
-            history.narrow_limit(references, self._wide), references, unknown_k, faster, frost
-        )
-        gain = level_v(frame, fit, references.drive_v) / expected.level_v
-        if (sudden > 0.5 or not 1 / MOST_GAIN < gain < MOST_GAIN) and (fault := _fault(look, fit, sudden, gain)):
+    def judge(self, look: Look, expected: _Expected, fit: Fit) -> Comparison:
+        """And learn from it."""
+        references, history, residual = self.learned.references, self.learned.history, fit.residual
+        weather = self._weather(look.frame, expected, fit)
+        speed, slack = weather.speed, weather.slack
+        sudden = residual / limits.widened(self._wide, references, weather, at_worst=True)
+        gain = level_v(look.frame, fit, references.drive_v) / expected.level_v
+        if (sudden > 1 or not 1 / MOST_GAIN < gain < MOST_GAIN) and (fault := _fault(look, fit, sudden, gain)):
             return Comparison(gain=round(gain, 3), fault=fault)
 
         time_ns = look.time_ns or (history.recent[-1].time_ns if history.recent else 0) + DAY_NS
-        shape = max(sudden, min(narrow, history.lasting_change(time_ns)))
-        lasting = min(history.fall, -2 * speed)
-        fall = max(-speed / (limits.SUDDEN_FALL + slack), lasting / (limits.LASTING_FALL + slack))
-        change = max(shape, fall, speed / (limits.SUDDEN_RISE + slack)) if residual < CLEAR_SPEED else shape
-
-        settled = change < 1 and narrow < 1 and not (history.recent and history.recent[-1].change > 1)
+        narrow = residual / limits.widened(self._narrow, references, weather, at_worst=weather.may_freeze)
+        change = shape = max(sudden, min(narrow, history.lasting_change(time_ns)))
+        past = 0.0  # how far the speed has fallen beyond its limits
+        if residual < CLEAR_SPEED:
+            lasting = min(history.fall, -2 * speed)  # a frame that is back to normal ends it
+            falls = -speed / (limits.SUDDEN_FALL + slack), lasting / (limits.LASTING_FALL + slack)
+            change = max(shape, *falls, speed / (limits.SUDDEN_RISE + slack))
+            past = max(-speed - limits.SUDDEN_FALL, lasting - limits.LASTING_FALL) - slack
+        if change < 1 and narrow < 1 and self._is_new_temperature(weather.temperature_c):
+            self._extend(look.frame, fit, weather.temperature_c or 0.0)
         if history.is_new_day(time_ns):
-            usual = change < 1 and (temperature_c is None or unknown_k <= NEAR_K)
+            usual = change < 1 and (weather.temperature_c is None or weather.unknown_k <= NEAR_K)
             history.add(Day(time_ns, narrow, speed), residual if usual else None)
-            self.unsaved = True
-        if settled and temperature_c is not None and step_of(temperature_c) not in self._steps:
-            near = min(abs(temperature_c - each) for each in references.temperatures()) <= NEAR_K
-            if near and residual < math.hypot(SMALL_STEP, references.noise) and fall < 0.8:
-                self._use(references.extended(frame, fit))
-                self.unsaved = True
+            self._narrow, self.unsaved = history.narrow_limit(references, self._wide), True
 
         percent = round(100 * math.expm1(speed), 4) if residual < MOST_RESIDUAL else None
         if change <= 1:
             return Comparison(percent, round(change, 3), round(gain, 3))
-        slower = f"waves are {abs(percent or 0):.1f} % {'slower' if speed < 0 else 'faster'} than weather explains"
-        past = max(-speed - limits.SUDDEN_FALL, lasting - limits.LASTING_FALL) - slack > look.excused
-        return Comparison(
-            percent,
-            round(change, 3),
-            round(gain, 3),
-            changed="the waveform differs from the baseline by more than weather explains" if shape > 1 else slower,
-            softened=f"{slower}: the concrete may be softening throughout" if past and residual < CLEAR_SPEED else None,
-        )
+        slower = f"waves are {abs(percent or 0):.1f} % {'slower' if speed < 0 else 'faster'} than at commissioning"
+        changed = "the waveform differs from the baseline" if shape > 1 else slower
+        softened = f"{slower}, which neither weather nor decay at the face explains" if past > look.excused else None
+        return Comparison(percent, round(change, 3), round(gain, 3), None, f"{changed}, weather aside", softened)
+
+    def _weather(self, frame: Frame, expected: _Expected, fit: Fit) -> Weather:
+        references, slowest = self.learned.references, self.learned.history.slowest
+        speed = fit.stretch - references.stretch
+        if references.temperature_c is not None and (temperature_c := temperature_of(frame)) is not None:
+            speed -= references.per_k * (temperature_c - references.temperature_c)
+            unknown_k = abs(temperature_c - expected.temperature_c)
+            return Weather(temperature_c, unknown_k, speed, speed - slowest, DOUBT_PER_K * unknown_k)
+        # The speed is the only sign of the temperature.
+        known = [each.stretch for each in references.each]
+        unknown_k = min(abs(fit.stretch - each) for each in known) / -USUAL_PER_K
+        if limits.holds_weather(references):
+            return Weather(None, min(unknown_k, NEAR_K), speed, fit.stretch - max(known), limits.WITHOUT_THERMOMETER)
+        return Weather(None, min(unknown_k, MOST_UNKNOWN_K), speed, speed - slowest, limits.WITHOUT_THERMOMETER)
+
+    def _is_new_temperature(self, temperature_c: float | None) -> bool:
+        return temperature_c is not None and step_of(temperature_c) not in self._steps
+
+    def _extend(self, frame: Frame, fit: Fit, temperature_c: float) -> None:
+        """By a small step only, and not just after a day that was unusual."""
+        references, recent = self.learned.references, self.learned.history.recent
+        near = min(abs(temperature_c - known) for known in references.temperatures()) <= NEAR_K
+        if near and fit.residual < math.hypot(SMALL_STEP, references.noise) and not (recent and recent[-1].change > 1):
+            self._use(references.extended(frame, fit))
+            self.unsaved = True
 
 
 def _fault(look: Look, fit: Fit, change: float, gain: float) -> str | None:
@@ -212,7 +218,7 @@ def compare(looks: Sequence[Look]) -> list[Comparison]:
                 again.append((place, look))
                 continue
             references = watch.learned.references
-            found[place] = watch._judge(look, expected, fit)
+            found[place] = watch.judge(look, expected, fit)
             if watch.learned.references is not references:
                 taught.add(watch)
         waiting = again
@@ -228,12 +234,12 @@ def _mismatch(frame: Frame, references: References) -> str | None:
 
 
 def _best_fits(looks: Sequence[Look]) -> list[tuple[_Expected, Fit]]:
-    keys = [look.watch._key(look.frame) for look in looks]
+    keys = [look.watch.key(look.frame) for look in looks]
     fits = _fits(looks, keys)
     others = {
         place: other
         for place, (look, key, (_, fit)) in enumerate(zip(looks, keys, fits, strict=True))
-        if (other := look.watch._likelier(key, fit)) is not None
+        if (other := look.watch.likelier(key, fit)) is not None
     }
     for place, second in zip(others, _fits([looks[place] for place in others], list(others.values())), strict=True):
         if second[1].residual < fits[place][1].residual:
@@ -248,11 +254,11 @@ def _fits(looks: Sequence[Look], keys: Sequence[float]) -> list[tuple[_Expected,
     found: dict[int, tuple[_Expected, Fit]] = {}
     for span, places in alike.items():
         wanted = [(looks[place].watch, keys[place]) for place in places]
-        if new := {(watch, key): watch._blend(key) for watch, key in wanted if key not in watch._expected}:
+        if new := {(watch, key): watch.blend(key) for watch, key in wanted if key not in watch.expected}:
             templates = stretch.templates_of(np.array([blend[0] for blend in new.values()]), span)
             for ((watch, key), blend), template in zip(new.items(), templates, strict=True):
-                watch._expected[key] = _Expected(template, *blend[1:])
-        expected = [watch._expected[key] for watch, key in wanted]
+                watch.expected[key] = _Expected(template, *blend[1:])
+        expected = [watch.expected[key] for watch, key in wanted]
         frames = [looks[place].frame for place in places]
         fits = stretch.fit(frames, span, [each.template for each in expected], [each.stretch for each in expected])
         found.update(zip(places, zip(expected, fits, strict=True), strict=True))

@@ -14,7 +14,7 @@ from piezowatch.waveform.features import LEAD_SAMPLES, gate_index
 Floats = NDArray[np.float32]
 
 POINTS_A_CYCLE = 2.6
-FINE_POINTS_A_CYCLE = 10  # a straight line between such points is true to about 1 %
+FINE_POINTS_A_CYCLE = 8  # at the band's top. A straight line between such points is true to about 1 % in the band
 SKIRT = 1.25  # the filter falls to nothing over this ratio above the band
 SPARE_RECORD = 0.04  # is left for waves that come later than they did
 STEPS_AN_OCTAVE = 2
@@ -38,17 +38,21 @@ class Span(msgspec.Struct, frozen=True):
         return max(16, math.ceil(POINTS_A_CYCLE * self.high_hz * (self.end_s - self.start_s)))
 
     @property
+    def step_s(self) -> float:
+        return (self.end_s - self.start_s) / (self.points - 1)
+
+    @property
     def cycle_s(self) -> float:
         return 1 / math.sqrt(self.low_hz * self.high_hz)
 
 
 @lru_cache(maxsize=256)
-def grid(span: Span) -> tuple[NDArray[np.float64], Floats]:
+def grid(span: Span) -> tuple[Floats, Floats]:
     """A trace's times since the origin, and its weights, which fade in and out."""
     times = np.linspace(span.start_s, span.end_s, span.points)
     length = span.end_s - span.start_s
     rise = (times - span.start_s) / min(span.cycle_s, length / 8)
-    return times - span.origin_s, _ramp(np.minimum(rise, (span.end_s - times) / (length / 8)))
+    return (times - span.origin_s).astype(np.float32), _ramp(np.minimum(rise, (span.end_s - times) / (length / 8)))
 
 
 class Filtered:
@@ -64,19 +68,26 @@ class Filtered:
         rows *= taper
         spectra = np.fft.rfft(rows, size)[:, : gains.size]
         spectra *= gains
-        self._values = np.fft.irfft(spectra, fine).ravel()
+        self._values: Floats = np.fft.irfft(spectra, fine).ravel()
         self._rate_hz = frame.sample_rate_hz * fine / size
         self._zero = (span.origin_s - (first - frame.pretrigger_samples) / frame.sample_rate_hz) * self._rate_hz
         self._fine, self._last = fine, rows.shape[1] * fine / size - 2
 
-    def at(self, rows: NDArray[np.intp], times_s: NDArray[np.float64]) -> Floats:
-        """Each of `rows`, in counts, at its own row of times since the origin."""
-        places = np.minimum(np.maximum(times_s * self._rate_hz + self._zero, 0), self._last)
-        whole = places.astype(np.intp)
-        part = (places - whole).astype(np.float32)
-        whole += rows[:, None] * self._fine
-        left = self._values.take(whole)
-        return np.asarray(left + part * (self._values[1:].take(whole) - left))
+    def at(self, rows: Sequence[int], warps: Sequence[tuple[float, float]], times_s: Floats) -> Floats:
+        """Each of `rows`, in counts, at times since the origin that are scaled and then delayed by its own warp."""
+        lines = np.array(warps) * self._rate_hz
+        places = lines[:, :1].astype(np.float32) * times_s
+        places += (lines[:, 1:] + self._zero).astype(np.float32)
+        np.minimum(np.maximum(places, 0, out=places), self._last, out=places)
+        whole = np.floor(places)
+        places -= whole
+        index = whole.astype(np.intp)
+        index += np.array(rows)[:, None] * self._fine
+        left, values = self._values.take(index), self._values[1:].take(index)
+        values -= left
+        values *= places
+        values += left
+        return values
 
 
 @lru_cache(maxsize=256)

@@ -8,9 +8,9 @@ Gain, polarity, offset and sampling drop out. So does a tilt of the spectrum, si
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,39 +19,78 @@ from piezowatch.waveform.span import Filtered, Floats, Span, fast_size, grid
 
 WIDEST = math.log(1.35)
 MOST_STEPS = 8
-SETTLED = 0.1  # radians: after a step this small, what remains is a hundredth of it
-DOUBTFUL = 0.3  # a residual that may come of a slipped cycle
+SETTLED = 0.12  # radians: what remains after a step this small is about a hundredth of it
 CLEARLY_BETTER = 0.5  # of the power left unexplained
 
 
 class Template(NamedTuple):
     """A trace, ready for others to be fitted to it.
 
-    `basis` is orthonormal: the trace, and what a tilt, a stretch and a delay each add to those before. `terms` turn
-    the last two into a stretch and a delay, and end with how much a delay has to explain to be believed.
+    `basis` is orthonormal: the trace, and what a tilt, a stretch and a delay each add to those before. The next three
+    turn the last two into a stretch and a delay. A delay is believed if it explains `doubt` times what is left, and a
+    residual above `slipped` may come of a slipped cycle.
     """
 
     basis: Floats
-    terms: tuple[float, ...]
+    per_stretch: float
+    shared: float
+    per_delay: float
+    doubt: float
+    slipped: float
+
+
+class Fit(msgspec.Struct, frozen=True, gc=False):
+    """`stretch` is the log of the ratio of speeds. `residual` is the share of the frame's RMS that is left over.
+
+    `counts` is the frame on its template's time axis, and `level` its length, negative if the polarity is reversed.
+    """
+
+    stretch: float
+    delay_s: float
+    residual: float
+    level: float
+    counts: Floats
+
+    @property
+    def trace(self) -> Floats:
+        return self.counts / np.float32(self.level)
+
+
+class _Trial(msgspec.Struct, gc=False):
+    """A fit on its way. The delay stays at zero until it is `free`."""
+
+    row: int
+    template: Template
+    stretch: float
+    delay_s: float = 0.0
+    free: bool = False
+
+
+def trace_of(frame: Frame, span: Span) -> Fit:
+    """The frame as it stands."""
+    times, weights = grid(span)
+    counts = Filtered([frame], span).at([0], [(1.0, 0.0)], times)[0] * weights
+    return Fit(0.0, 0.0, 0.0, math.sqrt(counts @ counts + 1e-36), counts)
 
 
 def templates_of(traces: Floats, span: Span) -> list[Template]:
     times, _ = grid(span)
     size = fast_size(1.5 * times.size)
     spectra = np.fft.rfft(traces, size)
-    omega = 2 * np.pi * np.fft.rfftfreq(size, times[1] - times[0])
+    omega = 2 * np.pi * np.fft.rfftfreq(size, span.step_s)
     filters = np.array([omega, 1j * omega, np.full(omega.size, 1j)])
     tilts, slopes, turned = np.fft.irfft(filters[:, None] * spectra)[:, :, : times.size]
     bases, mix = np.linalg.qr(np.stack([traces, tilts, times * slopes + traces / 2, slopes], axis=2))
     signs = np.copysign(1, np.diagonal(mix, axis1=1, axis2=2))[:, :, None]
     mix *= signs / np.abs(mix[:, :1, :1])
+    power = np.abs(spectra) ** 2
     # In a short, narrow-band record, much else looks like a delay. In a long coda nothing does.
-    cells = _extent(traces**2 + turned**2) * _extent(np.abs(spectra) ** 2) / size
-    terms = np.transpose([mix[:, 2, 2], mix[:, 2, 3], mix[:, 3, 3], np.minimum(2, 10 / cells) * span.steady]).tolist()
-    return [
-        Template(basis.astype(np.float32, order="C"), tuple(each))
-        for basis, each in zip(bases.mT * signs, terms, strict=True)
-    ]
+    doubt = span.steady * np.minimum(2, 10 * size / (_extent(traces**2 + turned**2) * _extent(power)))
+    a_cycle_on = (power * np.exp(2j * np.pi * np.outer(power.sum(axis=1) / (power @ omega), omega))).sum(axis=1)
+    slipped = np.clip(0.7 * np.sqrt(1.0001 - (np.abs(a_cycle_on) / power.sum(axis=1)) ** 2), 0.1, 0.55)
+    terms = np.transpose([mix[:, 2, 2], mix[:, 2, 3], mix[:, 3, 3], doubt, slipped]).tolist()
+    rows = (basis.astype(np.float32, order="C") for basis in bases.mT * signs)
+    return [Template(basis, *each) for basis, each in zip(rows, terms, strict=True)]
 
 
 def _extent(power: NDArray[np.floating]) -> NDArray[np.float64]:
@@ -59,116 +98,101 @@ def _extent(power: NDArray[np.floating]) -> NDArray[np.float64]:
     return np.asarray(power.sum(axis=1) ** 2 / (power * power).sum(axis=1))
 
 
-class Fit(NamedTuple):
-    """`stretch` is the log of the ratio of speeds. `residual` is the share of the frame's RMS that is left over.
-
-    `trace` is the frame on its template's time axis, at unit length, and `level` is that length in counts, which is
-    negative if the polarity is reversed.
-    """
-
-    stretch: float
-    delay_s: float
-    residual: float
-    level: float
-    trace: Floats
-
-
-def trace_of(frame: Frame, span: Span) -> Fit:
-    """The frame as it stands."""
-    times, weights = grid(span)
-    trace = Filtered([frame], span).at(np.zeros(1, np.intp), times[None])[0] * weights
-    level = float(np.linalg.norm(trace))
-    return Fit(0.0, 0.0, 0.0, level, trace / np.float32(max(level, 1e-30)))
-
-
 def fit(frames: Sequence[Frame], span: Span, templates: Sequence[Template], guesses: Sequence[float]) -> list[Fit]:
     """Each frame to its own template, from its own guess of the stretch. No frame's fit depends on the others."""
     alike = defaultdict(list)
     for place, frame in enumerate(frames):
         alike[frame.sample_rate_hz, frame.pretrigger_samples, frame.samples.size].append(place)
-    if len(alike) != 1:
-        found: dict[int, Fit] = {}
-        for places in alike.values():
-            some = fit([frames[p] for p in places], span, [templates[p] for p in places], [guesses[p] for p in places])
-            found.update(zip(places, some, strict=True))
-        return [found[place] for place in range(len(frames))]
-    filtered, rows = Filtered(frames, span), np.arange(len(frames))
-    starts = np.zeros((len(frames), 3))
-    starts[:, 0] = guesses
-    fits = _refined(filtered, span, rows, templates, starts)
-    for row, guessed in enumerate(fits):
-        if guessed.residual > DOUBTFUL:
-            fits[row] = _searched(filtered, span, row, templates[row], guessed)
-    return fits
+    found: dict[int, Fit] = {}
+    for places in alike.values():
+        filtered = Filtered([frames[place] for place in places], span)
+        trials = [_Trial(row, templates[place], guesses[place]) for row, place in enumerate(places)]
+        fits = _refined(filtered, span, trials)
+        if lost := [trial for trial in trials if _is_lost(fits[trial.row], trial.template)]:
+            others = _searched(filtered, span, lost)
+            for trial, other in zip(others, _refined(filtered, span, others), strict=True):
+                if _unlikeliness(other, span) < _unlikeliness(fits[trial.row], span):
+                    fits[trial.row] = other
+        found.update(zip(places, fits, strict=True))
+    return [found[place] for place in range(len(frames))]
 
 
-def _refined(
-    filtered: Filtered, span: Span, rows: NDArray[np.intp], templates: Sequence[Template], starts: NDArray[np.float64]
-) -> list[Fit]:
-    """`starts` has a stretch, a delay, and whether the delay is free. It is set free where that clearly helps."""
-    times, weights = grid(span)
-    bases = np.array([template.basis for template in templates])
-    terms = np.array([template.terms for template in templates])
-    stretch, delay, free = starts[:, 0], starts[:, 1], starts[:, 2] > 0
-    places = np.arange(len(rows))
-    fits: dict[int, Fit] = {}
-    for steps_left in range(MOST_STEPS)[::-1]:
-        scale = np.exp(-stretch)
-        traces = filtered.at(rows, scale[:, None] * times + delay[:, None])
-        traces *= weights
-        parts = (bases @ traces[:, :, None])[:, :, 0].astype(np.float64)
-        power = np.einsum("ij,ij->i", traces, traces) + 1e-36
-        level = np.copysign(np.sqrt(power), parts[:, 0])
-        parts /= level[:, None]
-        left = np.maximum(1 - np.einsum("ij,ij->i", parts, parts), 0)
-        _, _, stretched, delayed = parts.T
-        per_stretch, shared, per_delay, doubt = terms.T
-        free = free | (delayed * delayed > doubt * left)
-        lead = free * delayed / per_delay
-        moved = stretched * stretched + free * delayed * delayed
-        stretch = np.minimum(np.maximum(stretch + (stretched - shared * lead) / per_stretch, -WIDEST), WIDEST)
-        delay = delay - lead * scale
-        done = moved < (SETTLED**2 if steps_left else math.inf)
-        if done.any():
-            residual = np.sqrt(left + ~free * delayed * delayed + np.where(moved < SETTLED**2, 0, moved))
-            columns = (stretch[done].tolist(), delay[done].tolist(), residual[done].tolist(), level[done].tolist())
-            units = traces[done] / level[done, None].astype(np.float32)
-            fits.update(zip(places[done].tolist(), map(Fit, *columns, units), strict=True))
-            if done.all():
-                break
-            going = ~done
-            places, rows, bases, terms = places[going], rows[going], bases[going], terms[going]
-            stretch, delay, free = stretch[going], delay[going], free[going]
-    return [fits[place] for place in range(len(fits))]
+def _is_lost(found: Fit, template: Template) -> bool:
+    return found.residual > template.slipped or found.level < 0
 
 
-def _searched(filtered: Filtered, span: Span, row: int, template: Template, guessed: Fit) -> Fit:
-    """On a logarithmic time axis a stretch is a plain shift, which a cross-correlation finds for each trial delay."""
-    times, weights = grid(span)
-    step_s, trace = times[1] - times[0], template.basis[0]
-    size = fast_size(2 * times.size)
-    spectrum = np.fft.rfft(trace, size)
-    here = filtered.at(np.array([row]), times[None])[0] * weights
-    lag = int(np.fft.irfft(np.fft.rfft(here, size) * spectrum.conj(), 4 * size).argmax())
-    lag_s = ((lag + 2 * size) % (4 * size) - 2 * size) * step_s / 4
-    cycle_s = size * step_s / max(1, int(np.abs(spectrum).argmax()))
-    delays = np.array([0, lag_s, -cycle_s / 3, cycle_s / 3])
-
-    step = step_s / times[-1] / 1.5
-    logs = np.exp(np.arange(math.log(max(times[0], times[-1] / 30)), math.log(times[-1]), step))
-    reach = min(math.ceil(WIDEST / step), logs.size)
-    fine_times = times[0] + np.arange(4 * size) * step_s / 4
-    then = np.interp(logs, fine_times, np.fft.irfft(spectrum, 4 * size)) * np.sqrt(logs)
-    now = filtered.at(np.full(delays.size, row), logs + delays[:, None]) * np.sqrt(logs)
-    size = fast_size(logs.size + reach)
-    likeness = np.fft.irfft(np.fft.rfft(then, size) * np.fft.rfft(now, size).conj(), size)
-    likeness = np.roll(likeness, reach, axis=1)[:, : 2 * reach + 1]
-    shifts = np.append(likeness.argmax(axis=1), likeness[0].argmin())
-    starts = np.transpose([(shifts - reach) * step, np.append(delays, 0), np.append(delays != 0, False)])
-    found = _refined(filtered, span, np.full(len(starts), row), [template] * len(starts), starts)
-    return min([guessed, *found], key=partial(_unlikeliness, span))
-
-
-def _unlikeliness(span: Span, found: Fit) -> float:
+def _unlikeliness(found: Fit, span: Span) -> float:
     """Half a cycle's slip looks much like swapped wires or a late trigger, and is the likeliest of the three."""
     return found.residual**2 / CLEARLY_BETTER ** ((span.steady and found.delay_s != 0) + (found.level < 0))
+
+
+def _refined(filtered: Filtered, span: Span, trials: Sequence[_Trial]) -> list[Fit]:
+    times, weights = grid(span)
+    fits: dict[int, Fit] = {}
+    going = list(enumerate(trials))
+    for steps_left in range(MOST_STEPS)[::-1]:
+        warps = [(math.exp(-trial.stretch), trial.delay_s) for _, trial in going]
+        traces = filtered.at([trial.row for _, trial in going], warps, times)
+        traces *= weights
+        parts = np.vecdot(np.array([trial.template.basis for _, trial in going]), traces[:, None]).tolist()
+        unsettled = []
+        for (place, trial), counts, power, (along, tilted, stretched, delayed) in zip(
+            going, traces, np.vecdot(traces, traces).tolist(), parts, strict=True
+        ):
+            _, per_stretch, shared, per_delay, doubt, _ = trial.template
+            level = math.copysign(math.sqrt(power + 1e-36), along)
+            stretched, delayed = stretched / level, delayed / level
+            moved, left = stretched * stretched, 1 - (along * along + tilted * tilted) / (power + 1e-36)
+            left -= moved
+            if trial.free or delayed * delayed > doubt * (left - delayed * delayed):
+                trial.free, moved, left = True, moved + delayed * delayed, left - delayed * delayed
+                trial.delay_s -= delayed / per_delay * math.exp(-trial.stretch)
+                stretched -= shared * delayed / per_delay
+            trial.stretch += stretched / per_stretch
+            if moved < SETTLED * SETTLED and -WIDEST < trial.stretch < WIDEST:
+                fits[place] = Fit(trial.stretch, trial.delay_s, math.sqrt(abs(left)), level, counts)
+            elif steps_left and -WIDEST < trial.stretch < WIDEST:
+                unsettled.append((place, trial))
+            else:
+                stretch = min(max(trial.stretch, -WIDEST), WIDEST)
+                fits[place] = Fit(stretch, trial.delay_s, math.sqrt(abs(left + moved)), level, counts)
+        if not (going := unsettled):
+            break
+    return [fits[place] for place in range(len(trials))]
+
+
+def _searched(filtered: Filtered, span: Span, lost: Sequence[_Trial]) -> list[_Trial]:
+    """Better starts. On a logarithmic time axis a stretch is a plain shift, which a cross-correlation finds.
+
+    That is done with no delay, with the one that fits best with no stretch, and with a third of a cycle either way.
+    """
+    times, weights = grid(span)
+    step_s, size = span.step_s, fast_size(2 * times.size)
+    rows = [trial.row for trial in lost]
+    spectra = np.fft.rfft([trial.template.basis[0] for trial in lost], size)
+    plain = np.fft.rfft(filtered.at(rows, [(1.0, 0.0)] * len(rows), times) * weights, size)
+    lags = (np.fft.irfft(plain * spectra.conj(), 2 * size).argmax(axis=1) + size) % (2 * size) - size
+    thirds = size * step_s / 3 / np.maximum(np.abs(spectra).argmax(axis=1), 1)
+    delays = np.transpose([0 * thirds, lags * step_s / 2, -thirds, thirds])
+
+    step = step_s / float(times[-1])
+    logs = np.exp(np.arange(math.log(max(times[0], times[-1] / 30)), math.log(times[-1]), step)).astype(np.float32)
+    reach = min(math.ceil(WIDEST / step), logs.size)
+    # The logarithm's own slope keeps each microsecond's weight.
+    then = np.fft.irfft(spectra, 4 * size)[:, np.rint((logs - times[0]) * 4 / step_s).astype(int)] * logs
+    now = filtered.at(np.repeat(rows, 4).tolist(), [(1.0, delay) for delay in delays.ravel().tolist()], logs)
+    size = fast_size(logs.size + reach)
+    products = np.fft.rfft(then, size)[:, None] * np.fft.rfft(now, size).conj().reshape(len(rows), 4, -1)
+    likeness = np.fft.irfft(products, size)[:, :, np.arange(-reach, reach + 1)]
+    stretches = (likeness.argmax(axis=2) - reach) * step
+    reversed_stretches = (likeness[:, 0].argmin(axis=1) - reach) * step
+    best_delayed = 1 + likeness[:, 1:].max(axis=2).argmax(axis=1)
+    return [
+        _Trial(trial.row, trial.template, float(stretch), float(delay_s), bool(delay_s))
+        for n, (trial, best) in enumerate(zip(lost, best_delayed, strict=True))
+        for stretch, delay_s in (
+            (stretches[n, 0], 0),
+            (reversed_stretches[n], 0),
+            (stretches[n, best], delays[n, best]),
+        )
+    ]
