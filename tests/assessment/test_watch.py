@@ -52,6 +52,7 @@ def test_learned_weather_shows_damage_that_unknown_weather_would_hide():
     assert seasoned.covered == [(19, 51)]
     assert [path.send(50).status for path in (new, seasoned)] == ["unchanged", "unchanged"]
     assert [path.send(50, damage=0.5).status for path in (new, seasoned)] == ["unchanged", "unexplained"]
+    assert "only a large change" in new.send(50).reason and seasoned.send(50).reason is None
     assert new.covered == [(19, 21)], "30 K is no small step"
 
 
@@ -137,6 +138,13 @@ def test_a_fall_in_speed_has_to_last_and_to_be_more_than_moisture(model):
     assert (first.status != "unexplained", last.status, last.porosity_pct) == (True, "unexplained", None)
     assert "3.5 % slower" in last.reason
     assert softened(model, 0.06, days=1)[0].status == "unexplained"
+
+
+def test_a_delay_is_no_change_of_speed_but_must_not_last():
+    path = Path()
+    first, *_, last = (path.send(late_cycles=1.2) for _ in range(10))
+    assert (first.status, first.speed_change_pct) == ("unchanged", pytest.approx(0, abs=0.01))
+    assert last.status == "unexplained" and "12 µs later" in last.reason
 
 
 def test_decay_that_accounts_for_the_fall_keeps_its_numbers():

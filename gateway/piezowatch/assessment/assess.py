@@ -147,8 +147,9 @@ def _result(model: str, shot: Shot, estimate: Estimate, comparison: Comparison) 
         coupling = comparison.gain
         if comparison.fault:
             status, reason = Status.BAD_SIGNAL, comparison.fault
-        elif comparison.changed:
-            status, reason = Status.UNEXPLAINED, "; ".join(filter(None, (comparison.changed, reason)))
+        elif said := comparison.changed or comparison.caveat:
+            status = Status.UNEXPLAINED if comparison.changed else status
+            reason = f"{said}; {reason}" if reason else said
     elif comparison.softened:
         # A model knows sun, rain and frost better than `change` does, but takes a uniform change of speed for weather.
         status, reason = Status.UNEXPLAINED, reason or comparison.softened

@@ -20,7 +20,7 @@ NARROWEST_SUDDEN = 0.12
 FREEZING_C = 3.0  # a face may be frozen while the thermometer reads this
 FASTER_PER_SPREAD = 0.8  # for each share of speed gained: frost and rain speed the face up, which decay never does
 KELVIN_PER_SPREAD, KELVIN_PER_PHASE = 8e-4, 2e-4  # away from the temperatures that are known
-MOST_FASTER, MOST_LIMIT = 0.04, 0.8
+MOST_FASTER, MOST_LIMIT = 0.03, 0.8
 
 SCATTERS = 2.5
 HALF_NARROWED = 10  # days of history, or frames of a baseline that has no temperatures

@@ -48,8 +48,8 @@ class Reference(msgspec.Struct, frozen=True, array_like=True, gc=False):
 class References(msgspec.Struct, frozen=True):
     """`scatter` is how far the baseline's frames lie from each other, and `noise` the share of them that is noise.
 
-    `stretch` and `temperature_c` are the baseline's means. `phase` is how many radians the waves have travelled,
-    and `spread` by how many that varies over their band.
+    `stretch` and `temperature_c` are the baseline's means. The waves have travelled for `travel_s`, or `phase`
+    radians, and that varies by `spread` radians over their band.
     """
 
     span: Span
@@ -57,6 +57,7 @@ class References(msgspec.Struct, frozen=True):
     frames: int
     scatter: float
     noise: float
+    travel_s: float
     phase: float
     spread: float
     stretch: float
@@ -174,8 +175,8 @@ def _summary(fits: dict[Frame, Fit], span: Span, anchor: Frame, noise: float, th
         groups[step_of(pairs[place][0].temperature_c or 0.0) if thermometer else place].append(pairs[place])
     each = [_reference(group, anchor.drive_v) for group in groups.values()]
     times, _ = grid(span)
-    power = np.abs(np.fft.rfft(traces[0])) ** 2
-    phases = 2 * np.pi * np.fft.rfftfreq(times.size, span.step_s) * np.linalg.norm(times * traces[0])
+    power, travel_s = np.abs(np.fft.rfft(traces[0])) ** 2, float(np.linalg.norm(times * traces[0]))
+    phases = 2 * np.pi * np.fft.rfftfreq(times.size, span.step_s) * travel_s
     phase = float(np.average(phases, weights=power))
     references = References(
         span=span,
@@ -183,6 +184,7 @@ def _summary(fits: dict[Frame, Fit], span: Span, anchor: Frame, noise: float, th
         frames=len(pairs),
         scatter=float(np.quantile(gaps, 0.9)) if len(pairs) > 1 else 0.0,
         noise=noise,
+        travel_s=travel_s,
         phase=phase,
         spread=math.sqrt(np.average((phases - phase) ** 2, weights=power)),
         stretch=fmean(fit.stretch for fit in fits.values()),

@@ -54,7 +54,8 @@ class Look(msgspec.Struct, gc=False):
 
 
 class Comparison(msgspec.Struct, frozen=True, gc=False):
-    """Each reason is set when it holds: a `fault` of the signal, a `change` past 1, and wave speed that has fallen."""
+    """Each reason is set when it holds: a `fault` of the signal, `changed` past the limit, `softened` by a fall in
+    speed that is not excused, and a `caveat` to a frame within the limit."""
 
     speed_change_pct: float | None = None
     change: float | None = None
@@ -62,6 +63,7 @@ class Comparison(msgspec.Struct, frozen=True, gc=False):
     fault: str | None = None
     changed: str | None = None
     softened: str | None = None
+    caveat: str | None = None
 
 
 class _Expected(NamedTuple):
@@ -143,9 +145,11 @@ class Watch:
         time_ns = look.time_ns or (history.recent[-1].time_ns if history.recent else 0) + DAY_NS
         narrow = residual / limits.widened(self._narrow, references, weather, at_worst=weather.may_freeze)
         change = shape = max(sudden, min(narrow, history.lasting_change(time_ns)))
+        # Where transducers ring, slower waves look like a late trigger. So a delay counts too, if it lasts.
+        overall = speed - references.span.steady * fit.delay_s / references.travel_s
         past = 0.0  # how far the speed has fallen beyond its limits
         if residual < CLEAR_SPEED:
-            lasting = min(history.fall, -2 * speed)  # a frame that is back to normal ends it
+            lasting = min(history.fall, -2 * overall)  # a frame that is back to normal ends it
             falls = -speed / (limits.SUDDEN_FALL + slack), lasting / (limits.LASTING_FALL + slack)
             change = max(shape, *falls, speed / (limits.SUDDEN_RISE + slack))
             past = max(-speed - limits.SUDDEN_FALL, lasting - limits.LASTING_FALL) - slack
@@ -153,13 +157,15 @@ class Watch:
             self._extend(look.frame, fit, weather.temperature_c or 0.0)
         if history.is_new_day(time_ns):
             usual = change < 1 and (weather.temperature_c is None or weather.unknown_k <= NEAR_K)
-            history.add(Day(time_ns, narrow, speed), residual if usual else None)
+            history.add(Day(time_ns, narrow, overall), residual if usual else None)
             self._narrow, self.unsaved = history.narrow_limit(references, self._wide), True
 
         percent = round(100 * math.expm1(speed), 4) if residual < MOST_RESIDUAL else None
         if change <= 1:
-            return Comparison(percent, round(change, 3), round(gain, 3))
+            return Comparison(percent, round(change, 3), round(gain, 3), caveat=_caveat(weather))
         slower = f"waves are {abs(percent or 0):.1f} % {'slower' if speed < 0 else 'faster'} than at commissioning"
+        if overall < speed - limits.MOISTURE:
+            slower = f"waves, or the trigger, come {fit.delay_s * 1e6:.2g} µs later than at commissioning"
         changed = "the waveform differs from the baseline" if shape > 1 else slower
         softened = f"{slower}, which neither weather nor decay at the face explains" if past > look.excused else None
         return Comparison(percent, round(change, 3), round(gain, 3), None, f"{changed}, weather aside", softened)
@@ -188,6 +194,12 @@ class Watch:
         if near and fit.residual < math.hypot(SMALL_STEP, references.noise) and not (recent and recent[-1].change > 1):
             self._use(references.extended(frame, fit))
             self.unsaved = True
+
+
+def _caveat(weather: Weather) -> str | None:
+    if weather.temperature_c is None or weather.unknown_k <= 2 * NEAR_K:
+        return None
+    return "this temperature is far from those that the path knows, so only a large change would show"
 
 
 def _fault(look: Look, fit: Fit, change: float, gain: float) -> str | None:

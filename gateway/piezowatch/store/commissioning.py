@@ -55,4 +55,4 @@ def readings(db: Connection, key: tuple[str, str], since_ns: int, until_ns: int)
         ORDER BY time_ns DESC LIMIT ?""",
         (*key, since_ns, until_ns, MOST_READINGS),
     )
-    return np.fromiter(rows, np.dtype((float, 6)))[::-1]
+    return np.asarray(np.fromiter(rows, np.dtype((float, 6)))[::-1], np.float64)

@@ -68,7 +68,7 @@ class Filtered:
         rows *= taper
         spectra = np.fft.rfft(rows, size)[:, : gains.size]
         spectra *= gains
-        self._values: Floats = np.fft.irfft(spectra, fine).ravel()
+        self._values = np.asarray(np.fft.irfft(spectra, fine), np.float32).ravel()
         self._rate_hz = frame.sample_rate_hz * fine / size
         self._zero = (span.origin_s - (first - frame.pretrigger_samples) / frame.sample_rate_hz) * self._rate_hz
         self._fine, self._last = fine, rows.shape[1] * fine / size - 2
@@ -87,7 +87,7 @@ class Filtered:
         values -= left
         values *= places
         values += left
-        return values
+        return np.asarray(values)
 
 
 @lru_cache(maxsize=256)
