@@ -7,6 +7,7 @@ import msgspec
 
 from piezowatch.alarms.table import LATCHING, Alarm
 from piezowatch.assessment.manifest import Manifest
+from piezowatch.assessment.no_model import NO_BASELINE
 from piezowatch.assessment.result import Result, Status
 from piezowatch.assessment.thresholds import Pairs, Threshold, pairs_of, reached
 
@@ -52,7 +53,7 @@ def evidence_of(result: Result, rules: Rules) -> Evidence:
     """For each of `WEIGHED`. A broken signal says nothing of the concrete. An unexplained one says nothing of decay,
     and does not vouch for the sensor: a patch that has all but come off gives such frames too."""
     if result.status == _BAD_SIGNAL:
-        return None, None, None, True
+        return None, None, None, result.reason != NO_BASELINE
     if result.status == _UNEXPLAINED:
         return None, None, True, None
     band = 1 - rules.deadband_pct / 100
