@@ -1,10 +1,11 @@
 import re
 
 import pytest
+import yaml
 
-from piezowatch.demo.shots import WARNING
+from piezowatch.demo.shots import MILD, PROGRESSION, WARNING
 from piezowatch.views.wording import figure, utc
-from tests.harness.sites import HOUR, Site
+from tests.harness.sites import DAY, HOUR, Site, variant
 
 
 @pytest.fixture
@@ -26,9 +27,9 @@ def test_it_tells_the_year(year, report):
     assert "Acknowledged by engineer: drain is blocked; cores booked" in told["Alarms, and what was done"]
     for period in (
         r"all 8 paths [-\d: ]+ days no frames came",
-        r"kerb-s1/a [-\d: ]+ days the signal was bad",
-        r"span-5/a [-\d: ]+ not ended \d+ days no frames came",
-        r"pier-3/a [-\d: ]+ not ended \d+ days the model could not account",
+        r"kerb-s1/a South kerb, span 1 [-\d: ]+ days the signal was bad",
+        r"span-5/a Span 5, mid-lane [-\d: ]+ not ended \d+ days no frames came",
+        r"pier-3/a Pier 3, soffit [-\d: ]+ not ended \d+ days the model could not account",
     ):
         assert re.search(period, told["Blind periods"])
     assert re.search(r"sensor replaced.*carried forward.*snow plough", told["Changes to the monitoring"])
@@ -71,3 +72,64 @@ def test_an_alarm_counts_if_it_rose_on_the_shelf_and_not_if_it_never_rose(site, 
 
 def test_some_paths_can_be_reported_alone(year, report):
     assert "joint-2" not in "".join(report(year, "--path", "span-6").values())
+
+
+def test_labels_go_with_names_and_the_limits_of_the_method_are_stated(year, report):
+    told = report(year)
+    assert "Expansion joint 2, under the drain" in told["At the end of the period"]
+    for heading in ("Forecast", "Alarms, and what was done", "Blind periods", "Changes to the monitoring"):
+        assert "kerb-s1/a South kerb, span 1" in told[heading]
+    assert (
+        "Not watched: the far face of the concrete, and all concrete off the paths" in told["At the end of the period"]
+    )
+    assert re.search(r"1 \S+ Commissioned 2 \S+ Sensor fault raised 3 \S+ Sensor replaced", told["Trends"])
+
+
+def test_growing_decay_has_its_dates_and_steady_decay_has_none(year, report):
+    told = report(year)["Forecast"]
+    assert re.search(r"kerb-n4/a .* mm a year .* Warning: reached Critical: about \w+ 20\d\d \(", told)
+    assert "kerb-s1/a South kerb, span 1 No date" in told
+
+
+def test_tiles_tables_and_links_agree_with_silent_and_retired_paths(tmp_path, report):
+    site = Site(tmp_path, alarms={"interval_s": 3600}, paths=[{"node": "old", "label": "Old ramp"}])
+    site.send("old", 3)
+    site.act("old", "silent", "retire", "ramp demolished")
+    site.wait(HOUR)
+    since = utc(site.time_ns).isoformat()
+    site.send("worn", 5, concrete=WARNING)
+    site.send("well", 8)
+    site.act("well", "sensor_fault", "shelve", "resurfacing", site.time_ns + 99 * HOUR)
+    told = report(site, "--since", since)
+    assert (
+        "0 Critical 1 Warning 0 Unexplained 1 Not measuring 0 Decay, no alarm 1 Sound 1 Retired"
+        in told["At the end of the period"]
+    )
+    assert "usable measurements, on 1 path : worn/a" in told["At the end of the period"]
+    assert "2 alarms stood" in told["At the end of the period"]
+    assert told["Alarms, and what was done"].count("/a ") == 2
+    assert re.search(r"old/a Old ramp [-\d: ]+ not ended engineer: ramp demolished", told["Retired paths"])
+    assert "by engineer: ramp demolished" in site.get("/path?name=old/a").text
+    html = (tmp_path / "report.html").read_text()
+    assert set(re.findall('href="#([^"]*)', html)) <= set(re.findall(' id="([^"]*)', html))
+
+
+def test_it_reads_the_same_after_the_site_has_moved_on(tmp_path, report):
+    site = Site(tmp_path, days=400, alarms={"interval_s": 86400})
+    for concrete in (PROGRESSION[1], MILD, PROGRESSION[3]):
+        site.send("n1", 15, DAY, concrete=concrete)
+    site.wait(6 * DAY)
+    site.send("n1", 3, DAY, concrete=PROGRESSION[3])
+    until = utc(site.time_ns - HOUR).isoformat()
+    then = report(site, "--until", until)
+    later = {"alarms": {"interval_s": 9 * 86400, "cover_mm": 20}, "model": str(variant(tmp_path, "later"))}
+    site.config.write_text(yaml.safe_dump(yaml.safe_load(site.config.read_text()) | later))
+    site.db.close()
+    site.open()
+    site.send("n1", 5, DAY, concrete=WARNING)
+    site.send("n2")
+    now = report(site, "--until", until)
+    for told in (then, now):
+        told["Trends"] = told["Trends"].partition("Made on")[0]
+    assert now == then
+    assert "Warning: about" in now["Forecast"] and "no frames came" in now["Blind periods"]

@@ -1,13 +1,16 @@
 """The page on its real server, and the report from its file, in headless Chromium."""
 
+import io
 import re
 import time
+import unicodedata
 from contextlib import contextmanager
 from unittest import mock
 
 import msgspec
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from pypdf import PdfReader
 
 from piezowatch.demo.shots import CRITICAL, shot
 from piezowatch.settings import Http
@@ -15,7 +18,7 @@ from piezowatch.views.models import Models
 from piezowatch.views.wording import moment
 from piezowatch.web.server import serving
 from tests.harness.process import program
-from tests.harness.sites import HOUR, Site
+from tests.harness.sites import DAY, HOUR, Site
 
 WIDTHS = 1280, 740, 360  # a desktop, a tablet and a phone
 A4 = 688
@@ -211,3 +214,83 @@ def test_the_report_is_one_file_that_fits_a_phone_and_paper(year, page, tmp_path
     page.emulate_media(media="print")
     assert not too_wide_at(page, [A4])
     assert (len(asked), errors) == (1, [])
+
+
+def test_on_paper_no_text_is_small_and_no_heading_is_left_behind(year, page, tmp_path):
+    year.run("report", "--out", tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    headings = page.locator("h2").all_inner_texts()
+    for top_mm in (14, 60, 110):  # so that the breaks fall in different places
+        page.add_style_tag(content=f"@media print {{ h1 {{ margin-top: {top_mm}mm }} }}")
+        sheets = [printed(sheet) for sheet in PdfReader(io.BytesIO(page.pdf(format="A4"))).pages[:6]]
+        assert min(size for sheet in sheets for _, size in sheet) > 8.9
+        for sheet in sheets:
+            last = max((n for n, (text, _) in enumerate(sheet) if text in headings), default=0)
+            assert any("/a" in text or "deck-" in text for text, _ in sheet[last:]), sheet[last:]
+
+
+def printed(sheet):
+    """Its pieces of text, each with its size in points."""
+    found = []
+
+    def note(text, drawing, writing, _font, size):
+        if text.strip():
+            found.append((" ".join(unicodedata.normalize("NFKC", text).split()), abs(size * drawing[0] * writing[0])))
+
+    sheet.extract_text(visitor_text=note)
+    return found
+
+
+def test_a_phone_tells_the_age_of_every_reading_and_of_an_outage(site, page):
+    site.record(shot("late", seq=n, time_ns=site.time_ns - 97 * DAY - (5 - n) * HOUR) for n in range(6))
+    site.send("well", 3, every=HOUR // 6)
+    site.trouble = {"ok": False, "subscribed": False, "mqtt_down_ns": site.time_ns - HOUR}
+    page.set_viewport_size({"width": 360, "height": 740})
+    with watching(site, page):
+        late, well = (" ".join(row.split()) for row in page.locator("tbody tr").all_inner_texts())
+        assert "No recent frame" in late and "97 days ago" in late and "Sound" not in late
+        assert "Sound" in well and "10 min ago" in well
+        expect(page.locator("#problems")).to_contain_text(f"since {moment(site.time_ns - HOUR)}")
+
+
+@pytest.mark.parametrize("drawn", [True, False])
+def test_the_plan_marks_each_path_in_its_place_and_its_colour(tmp_path, page, drawn):
+    (tmp_path / "plan.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 40 10"/>')
+    drawing = {"drawing": {"file": "plan.svg", "x_m": [100, 0], "y_m": [0, 10]}} if drawn else {}
+    entries = [{"node": "n1", "position_m": [25, 8]}, {"node": "n2", "position_m": [90, 1]}, {"node": "n3"}]
+    site = Site(tmp_path, paths=entries, **drawing)
+    site.send("n1", 5, every=HOUR // 60, concrete=CRITICAL)
+    site.send("n2", every=HOUR // 60)
+    site.run("report", "--out", tmp_path / "report.html")
+    with served(site) as root:
+        for address in ((tmp_path / "report.html").as_uri(), root):
+            page.goto(address)
+            frame = page.get_by_role("group", name="Site plan").evaluate("svg => svg.getBoundingClientRect().toJSON()")
+            worst, sound = (page.locator(f".plan .mark.{state}").bounding_box() for state in ("critical", "sound"))
+            if drawn:
+                assert page.locator(".plan img").evaluate("image => image.naturalWidth")
+                assert worst["x"] + worst["width"] / 2 == pytest.approx(frame["x"] + 0.75 * frame["width"], abs=2)
+                assert worst["y"] + worst["height"] / 2 == pytest.approx(frame["y"] + 0.2 * frame["height"], abs=2)
+            else:
+                assert worst["x"] < sound["x"] and worst["y"] < sound["y"]
+            expect(page.locator("#plan")).to_contain_text("for want of a position: 1 path")
+        page.locator(".plan .mark.critical").click()
+        expect(page.locator("h1")).to_have_text("n1/a")
+
+
+def test_a_script_in_a_drawing_would_not_run_even_if_it_were_let_in(tmp_path, page):
+    (tmp_path / "plan.svg").write_text(
+        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 4 1"><script>console.log("it ran")</script></svg>'
+    )
+    drawing, said = {"file": "plan.svg", "x_m": [0, 4], "y_m": [0, 1]}, []
+    site = Site(tmp_path, drawing=drawing, paths=[{"node": "n1", "position_m": [1, 1]}])
+    site.send("n1")
+    assert "plan.svg: it holds a script" in site.run("report", "--out", tmp_path / "report.html", ok=False)
+    page.on("console", lambda message: said.append(message.text))
+    with mock.patch("piezowatch.settings.picture.ACTIVE", ()), served(site) as root:
+        site.run("report", "--out", tmp_path / "report.html")
+        for address in (root, root + "drawing", (tmp_path / "report.html").as_uri()):
+            page.goto(address)
+    assert "it ran" not in said
+    page.goto((tmp_path / "plan.svg").as_uri())
+    assert "it ran" in said

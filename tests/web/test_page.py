@@ -152,3 +152,22 @@ def test_health_and_metrics_answer_when_the_store_does_not(site):
     assert metrics()["piezowatch_ok"].value == 0
     assert site.get("/").status_code == 503
     assert "disk I/O error" in site.get("/").text
+
+
+def test_a_group_narrows_the_tiles_and_the_list(tmp_path):
+    groups = [{"name": "Span 1 & 2", "match": "s[12]-*"}, {"name": MARKUP, "match": "pier"}]
+    site = Site(tmp_path, groups=groups)
+    for node in ("s1-a", "s2-a", "s3-a", "pier"):
+        site.send(node, every=1)
+    page = site.get("/").text
+    (address,) = re.findall(r'id="group-Span[^"]*" href="./([^"]*)', page)
+    assert listed(site, address) == listed(site, "?q=span") == ["s1-a", "s2-a"]
+    assert "<b>2</b>Sound" in site.get(f"/{address}").text
+    assert "<script>alert" not in page
+
+
+def test_a_growing_path_opens_on_its_forecast(year):
+    growing, steady = (year.get(f"/path?name={node}/a").text for node in ("kerb-n4", "kerb-s1"))
+    assert growing.count('<path class="ahead"') == 2 and re.search(r"<dt>Critical</dt><dd><b>about \w+ 20", growing)
+    assert '<path class="ahead"' not in steady + year.get("/path?name=kerb-n4/a&period=all").text
+    assert "No forecast" in steady

@@ -1,21 +1,28 @@
 """The owner's report: one HTML file with no script and no outside asset."""
 
+import base64
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from sqlite3 import Connection
 from typing import Any
 
+import numpy as np
+
 from piezowatch.alarms.machine import PathKey
-from piezowatch.alarms.rules import Rules
+from piezowatch.assessment.forecast import Forecast
+from piezowatch.settings.picture import Picture
+from piezowatch.store import trends
 from piezowatch.store.episodes import Episode
 from piezowatch.store.history import Change
 from piezowatch.store.terms import ModelCard
-from piezowatch.store.trends import trend
-from piezowatch.views import journal
+from piezowatch.views import forecast, journal
+from piezowatch.views.groups import by_group
 from piezowatch.views.models import Models
-from piezowatch.views.overview import PathSummary
-from piezowatch.views.period import ModelUse, Watched, period
+from piezowatch.views.period import ModelUse, Period, Watched, period
+from piezowatch.views.summary import tally
 from piezowatch.web import charts, svg
+from piezowatch.web.plan import site_plan
 from piezowatch.web.rendering import environment
 
 MOST_TRENDS = 200
@@ -26,82 +33,95 @@ def render(
     db: Connection, models: Models, paths: Mapping[PathKey, int], since: int, until: int, now_ns: int
 ) -> Iterator[str]:
     """The site as it stood at `until`, and what happened from `since`."""
-    told = period(db, models, paths, since, until, now_ns)
-    episodes = [*told.alarms, *told.shelvings]
+    told, settings = period(db, models, paths, since, until, now_ns), models.settings
+    summaries = [each.summary for each in told.paths]
+    forecasts = {
+        path.id: forecast.of_path(db, (path.node, path.path), each.rules, told.end_ns)
+        for each, path in zip(told.paths, summaries, strict=True)
+        if path.reading and path.reading.depth_mm and not path.retirement
+    }
+    charted = [each for each in told.paths if each.coverage.frames][:MOST_TRENDS]
     longest = sorted(told.blind, key=lambda group: -group[0].length_ns)[:MOST_ROWS]
+    plan = site_plan(settings, summaries)
     context: dict[str, Any] = {
-        "site": models.settings.site,
-        "start": told.start_ns,
-        "end": told.end_ns,
+        "site": settings.site,
+        "period": told,
         "now": now_ns,
         "release": version("piezowatch"),
-        "watched": told.paths,
-        "site_paths": told.site_paths,
-        "counts": told.counts,
-        "episodes": episodes,
+        "summaries": summaries,
+        "by_name": {path.name: path for path in summaries},
+        "charted": {each.summary.name for each in charted},
+        "groups": {name: (len(members), tally(members)) for name, members in by_group(settings, summaries).items()},
+        "plan": plan,
+        "drawing": _embedded(plan.picture) if plan and plan.picture else None,
+        "forecasts": forecasts,
+        "growing": forecast.soonest_first((path, forecasts.get(path.id)) for path in summaries),
         "changes": list(journal.grouped(told.changes)),
-        "blind_count": len(told.blind),
         "blind": sorted(longest, key=lambda group: -group[0].start_ns),
-        "shed": told.shed,
-        "trends": _trends(db, told.paths[:MOST_TRENDS], episodes, told.changes, told.start_ns, told.end_ns),
-        "models": [_model_section(use, use.card) for use in told.models if use.card],
+        "models": _by_model(told.models),
+        "trends": _trends(db, told, charted, forecasts),
         "MOST_ROWS": MOST_ROWS,
         "MOST_TRENDS": MOST_TRENDS,
     }
     templates = environment(__package__)
-    templates.filters["measuring"] = _measuring
+    templates.filters |= {"measuring": _measuring, "damage_map": _damage_map}
     return templates.get_template("report.html").generate(context)
 
 
+def _embedded(picture: Picture) -> str:
+    return f"data:{picture.media_type};base64,{base64.b64encode(picture.content).decode()}"
+
+
 def _measuring(watched: Sequence[Watched]) -> str:
-    """The share of the time that was not blind, rounded down so that 100 % means all of it."""
+    """The share of the time in service that was not blind, rounded down so that 100 % means all of it."""
     span_ns = sum(each.coverage.span_ns for each in watched)
     seen_ns = span_ns - sum(each.coverage.blind_ns for each in watched)
     return f"{1000 * seen_ns // span_ns / 10:g} %" if span_ns else "–"
 
 
 def _trends(
-    db: Connection,
-    watched: Sequence[Watched],
-    episodes: Sequence[Episode],
-    changes: Sequence[Change],
-    start_ns: int,
-    end_ns: int,
+    db: Connection, told: Period, charted: Sequence[Watched], forecasts: Mapping[int, Forecast]
 ) -> Iterator[tuple[Watched, list[svg.Chart]]]:
-    for each in watched:
+    alarms: dict[int, list[Episode]] = defaultdict(list)
+    changes: dict[tuple[str | None, str | None], list[Change]] = defaultdict(list)
+    for episode in told.alarms:
+        alarms[episode.path_id].append(episode)
+    for change in told.changes:
+        changes[change.node, change.path].append(change)
+    for each in charted:
         path = each.summary
-        own_episodes = [episode for episode in episodes if episode.path_id == path.id]
-        own_changes = [c for c in changes if (c.node, c.path) in ((None, None), (path.node, path.path))]
-        course = trend(db, path.id, start_ns, end_ns, charts.DAMAGE_FIELDS)
-        yield (
-            each,
-            charts.damage_charts(course, each.rules, charts.events(own_episodes, own_changes)),
+        events = charts.events(alarms[path.id], [*changes[path.node, path.path], *changes[None, None]])
+        trend = trends.trend(
+            db, path.id, told.start_ns, told.end_ns, charts.DAMAGE_FIELDS if each.first else charts.ALL_FIELDS
         )
+        if charts.modelled(trend, each.rules):
+            yield each, charts.damage_charts(trend, each.rules, events, forecasts.get(path.id, Forecast()).band)
+        else:
+            yield each, charts.change_charts(trend, events)
 
 
-def _model_section(use: ModelUse, card: ModelCard) -> dict[str, Any]:
-    return {
-        "id": use.id,
-        "paths": [summary.name for summary in use.paths],
-        "facts": card.facts,
-        "rules": use.rules,
-        "limit": card.detection_limit,
-        "chart": _damage_map(card, use.rules, use.paths),
-    }
+def _by_model(uses: Sequence[ModelUse]) -> list[list[ModelUse]]:
+    """A model is described once, however many sets of thresholds it was used with."""
+    found = defaultdict(list)
+    for use in uses:
+        found[use.id].append(use)
+    return list(found.values())
 
 
-def _damage_map(card: ModelCard, rules: Rules, paths: Sequence[PathSummary]) -> svg.Chart:
-    """Where the paths stand between what can be detected and what raises an alarm."""
-    valid = card.valid_range
+def _damage_map(card: ModelCard, uses: Sequence[ModelUse]) -> svg.Chart:
+    """Where the paths stand between what can be detected and what raises an alarm, by the first set of thresholds."""
+    valid, rules = card.valid_range, uses[0].rules
     x, y = svg.number_axis(0, valid.porosity_pct[1]), svg.number_axis(0, valid.depth_mm[1])
     shapes = []
     if limit := card.detection_limit:
         porosities, depths = zip(*((p, min(h, y.high)) for p, h in limit), strict=True)
         porosities, depths = (0, porosities[0], *porosities, x.high), (y.high, y.high, *depths, depths[-1])
         shapes.append(svg.band("shade blind", x, y, porosities, [0] * len(depths), depths))
-    for tone, threshold in ((name, pair) for name in ("warning", "critical") for pair in getattr(rules, name)):
-        porosity, depth = min(threshold.porosity_pct, x.high), min(threshold.depth_mm, y.high)
-        shapes.append(svg.band(f"shade {tone}", x, y, [porosity, x.high], [depth] * 2, [y.high] * 2))
-    decayed = [path.reading for path in paths if path.reading and path.reading.depth_mm]
+    for tone, pairs in (("warning", rules.warning), ("critical", rules.critical)):
+        if pairs:  # one staircase, since areas that overlap would look darker
+            steps = np.array(sorted((pair.porosity_pct, pair.depth_mm) for pair in pairs)).clip(0, (x.high, y.high))
+            across, up = np.r_[steps[:, 0].repeat(2)[1:], x.high], np.minimum.accumulate(steps[:, 1]).repeat(2)
+            shapes.append(svg.band(f"shade {tone}", x, y, across, up, [y.high] * up.size))
+    decayed = [path.reading for use in uses for path in use.paths if path.reading and path.reading.depth_mm]
     shapes.append(svg.dots("dots large", x, y, [r.porosity_pct for r in decayed], [r.depth_mm for r in decayed]))
     return svg.Chart("Depth of decay, mm, against porosity, %", x, y, shapes)

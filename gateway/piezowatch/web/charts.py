@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from piezowatch.alarms.machine import SECOND_NS
 from piezowatch.alarms.rules import Rules
 from piezowatch.assessment.forecast import Point
+from piezowatch.clock import SECOND_NS
 from piezowatch.store.episodes import Episode
 from piezowatch.store.history import Change
 from piezowatch.store.trends import Trend
 from piezowatch.views import wording
+from piezowatch.views.summary import GRAVITY
 from piezowatch.web import svg
 from piezowatch.web.svg import Axis, Chart, Rule, Shape
 
@@ -36,6 +37,11 @@ CONTEXT = {
     "supply_v": ("Supply, V", 1, (0, 1)),
 }
 ALL_FIELDS = (*DAMAGE_FIELDS, *CHANGE, *CONTEXT)
+
+
+def modelled(trend: Trend, rules: Rules) -> bool:
+    """Whether to chart porosity and depth, and not just change."""
+    return trend.has("depth_mm") or (bool(rules.warning) and not trend.has("change"))
 
 
 def damage_charts(trend: Trend, rules: Rules, events: Sequence[Rule], ahead: Sequence[Point] = ()) -> list[Chart]:
@@ -89,7 +95,7 @@ def sparkline(depths_mm: Sequence[float | None], rules: Rules) -> Shape:
 def events(episodes: Sequence[Episode], changes: Sequence[Change]) -> list[Rule]:
     """The alarms raised, gravest first, and the changes that explain a step."""
     rises = [(episode.alarm, onset.time_ns) for episode in episodes if (onset := episode.onset)]
-    rises.sort(key=lambda rise: list(wording.TERMS).index(rise[0]))
+    rises.sort(key=lambda rise: GRAVITY[rise[0]])
     told = [(time_ns, f"alarm {wording.TONES[alarm]}", f"{wording.TERMS[alarm]} raised") for alarm, time_ns in rises]
     told += [(change.time_ns, "change", wording.change_title(change)) for change in changes]
     return [Rule(time_ns / SECOND_NS, style, detail=f"{wording.day(time_ns)} {what}") for time_ns, style, what in told]

@@ -1,24 +1,24 @@
 """What each page shows, read from one snapshot of the store."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
 from werkzeug.exceptions import NotFound
 
-from piezowatch.alarms.machine import SECOND_NS
 from piezowatch.alarms.table import LATCHING, State
-from piezowatch.assessment.forecast import Forecast
-from piezowatch.clock import DAY_NS
-from piezowatch.protocol.codec import MAX_INT64, decode
+from piezowatch.clock import DAY_NS, SECOND_NS
+from piezowatch.protocol.codec import decode
 from piezowatch.settings import Settings
-from piezowatch.store import episodes, history, rejects, results, trends
+from piezowatch.store import episodes, history, learned, rejects, results, trends
 from piezowatch.store.episodes import AlarmState
-from piezowatch.views import forecast, journal, search, wording
+from piezowatch.views import forecast, journal, search
+from piezowatch.views.groups import by_group
 from piezowatch.views.models import Models
 from piezowatch.views.overview import PathSummary, current, tally
+from piezowatch.views.summary import GRAVITY
 from piezowatch.web import charts
 from piezowatch.web.plan import site_plan
 from piezowatch.web.svg import Shape
@@ -57,7 +57,7 @@ def overview(db: Connection, models: Models, choice: Choice, page: int, now_ns: 
         chosen = search.find(choice.q, chosen, lambda summary: _names(settings, summary))
     shown = _paged(chosen, page, PATHS_A_PAGE)
     forecasts = forecast.stored(db)
-    growing = growing_paths((summary, forecasts.get((summary.node, summary.path))) for summary in everything)
+    growing = forecast.soonest_first((summary, forecasts.get((summary.node, summary.path))) for summary in everything)
     return {
         "forecasts": forecasts,
         "due": next(((summary, said) for summary, said in growing if said.next and not summary.stale), None),
@@ -71,20 +71,6 @@ def overview(db: Connection, models: Models, choice: Choice, page: int, now_ns: 
         "paths": shown,
         "sparklines": {summary.id: _sparkline(db, models, summary, now_ns) for summary in shown.rows},
     }
-
-
-def growing_paths(paths: Iterable[tuple[PathSummary, Forecast | None]]) -> list[tuple[PathSummary, Forecast]]:
-    """Those whose decay grows, the first to reach its next limit at the top."""
-    growing = [(summary, said) for summary, said in paths if said and said.growing]
-    return sorted(growing, key=lambda pair: (pair[1].next and pair[1].next.time_ns) or MAX_INT64)
-
-
-def by_group(settings: Settings, paths: Iterable[PathSummary]) -> dict[str, list[PathSummary]]:
-    """The named groups that have paths, in the order of the settings."""
-    members = defaultdict(list)
-    for summary in paths:
-        members[settings.of(summary.node, summary.path).group].append(summary)
-    return {group.name: members[group.name] for group in settings.groups if group.name and group.name in members}
 
 
 def _names(settings: Settings, summary: PathSummary) -> tuple[str, ...]:
@@ -120,13 +106,20 @@ def path(db: Connection, models: Models, name: str, period: str, event: int | No
     start_ns = end_ns - days * DAY_NS if days else min(first_ns, end_ns - 30 * SECOND_NS)
     trend = trends.trend(db, summary.id, start_ns, end_ns, charts.ALL_FIELDS)
     events = charts.events(episodes.until(db, end_ns, summary.id), changes)
-    modelled = trend.has("depth_mm") or bool(rules.critical and not trend.has("change"))
+    modelled = charts.modelled(trend, rules)
     main = charts.damage_charts(trend, rules, events, ahead) if modelled else charts.change_charts(trend, events)
+    newest = [summary.time_ns or 0]
+    change, speed = (
+        None if summary.overdue else trends.sampled(db, summary.id, name, newest)[0] for name in charts.CHANGE
+    )
     return {
         "path": summary,
+        "change": change,
+        "speed": speed,
         "rules": rules,
         "model": models.bundle(*key).id,
         "modelled": modelled,
+        "covered": learned.covered_temperatures(db, *key),
         "period": period,
         "periods": [name for name in PERIODS_DAYS if said.band or name != "ahead"],
         "forecast": said,
@@ -158,7 +151,9 @@ def _shot(db: Connection, models: Models, summary: PathSummary, event_id: int | 
         baseline_id = history.baseline_at(dates, time_ns)
         baseline = history.load_baseline(db, baseline_id)
         since_ns = next(since_ns for since_ns, other in dates if other == baseline_id)
-    chart = waveform_chart(frame, baseline.frames[-1] if baseline else None, models.bundle(*key).needs)
+    needs, gate_s = models.bundle(*key).needs, models.settings.gate_of(*key)
+    needs = needs if gate_s is None else replace(needs, gate_s=gate_s)
+    chart = waveform_chart(frame, baseline.frames[-1] if baseline else None, needs)
     return {"chart": chart, "frame": frame, "time_ns": time_ns, "alarm": alarm, "baseline": baseline, "since": since_ns}
 
 
@@ -178,10 +173,9 @@ def alarms(db: Connection, page: int, past: int) -> Context:
 
 def _standing(db: Connection, path_id: int | None = None) -> list[AlarmState]:
     """The gravest first, and of those the ones that nobody has answered."""
-    gravity = {alarm: rank for rank, alarm in enumerate(wording.TERMS)}
     return sorted(
         (each for each in episodes.alarm_states(db, path_id) if each.state is not State.RETIRED),
-        key=lambda each: (not each.state.active, gravity[each.alarm], each.state is not State.RAISED, -each.since_ns),
+        key=lambda each: (not each.state.active, GRAVITY[each.alarm], each.state is not State.RAISED, -each.since_ns),
     )
 
 

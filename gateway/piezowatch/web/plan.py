@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from piezowatch.settings import Settings
 from piezowatch.settings.picture import Picture
-from piezowatch.views.overview import RANK, PathSummary
+from piezowatch.views.overview import RANK, Condition, PathSummary
 from piezowatch.web import svg
 
 MOST_NAMES = 40
@@ -58,7 +58,7 @@ def site_plan(settings: Settings, paths: Sequence[PathSummary]) -> Plan | None:
     else:
         x, y = (_axis([at[side] for _, at in placed]) for side in (0, 1))
     marks = [Mark(path, x.percent(at[0]), 100 - y.percent(at[1])) for path, at in placed]
-    ailing = [mark for mark in marks[:MOST_NAMES] if mark.path.condition.needs_attention]
+    ailing = [mark for mark in marks[:MOST_NAMES] if mark.path.needs_attention]
     names = {}
     for room, room_px in ROOMS_PX.items():
         across, named = min(width, room_px), marks if room == "roomy" and len(marks) <= MOST_NAMES else ailing
@@ -72,12 +72,12 @@ def _axis(metres: Sequence[float]) -> svg.Axis:
 
 
 def _names(marks: Sequence[Mark], width: float, height: float) -> Iterator[Name]:
-    """Each goes over its mark or else under it, and is left out where it would cover a graver name or mark."""
+    """Each goes over its mark or else under it, and is left out where it would cover a name or a mark that matters."""
     spots = [(mark.x * width / 100, mark.y * height / 100) for mark in marks]
     boxes = [(x - MARK_PX / 2, y - MARK_PX / 2, MARK_PX, MARK_PX) for x, y in spots]
     taken: list[Box] = []
     for mark, (x, y) in zip(marks, spots, strict=True):
-        rank = RANK[mark.path.condition]
+        rank = max(RANK[mark.path.condition], RANK[Condition.BLIND])
         kept = [box for box, other in zip(boxes, marks, strict=True) if RANK[other.path.condition] <= rank]
         length = LETTER_PX * len(mark.path.name)
         anchor, left = "middle", x - length / 2
