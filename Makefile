@@ -7,7 +7,7 @@ PROGRAMS := mosquitto influxd victoria-metrics chromium systemd-analyze strace s
 PACKAGES := mosquitto influxdb victoria-metrics chromium systemd strace shellcheck git
 export PATH := $(CURDIR)/$(BIN):$(PATH):/usr/sbin
 
-.PHONY: demo lab test lint bench programs
+.PHONY: demo lab test test-arm lint bench programs
 
 demo: .venv/demo.done
 	$(BIN)/piezowatch demo $(ARGS)
@@ -17,12 +17,16 @@ lab: .venv/lab.done
 test: .venv/dev.done programs
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
+test-arm: .venv/dev.done programs
+	scripts/emulate_arm.sh build/arm
+	$(BIN)/pytest tests/arm/emulated.py $(ARGS)
+
 lint: .venv/dev.done programs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	shellcheck deploy/*.sh .ci/run
+	shellcheck scripts/*.sh deploy/*.sh .ci/run
 
 bench: .venv/dev.done programs
 	$(BIN)/python -m benchmarks.gateway $(ARGS)

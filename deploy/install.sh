@@ -1,16 +1,18 @@
 #!/bin/bash
-# Installs, upgrades and removes the gateway. Stored data, settings and credentials are never removed.
+# Installs, upgrades and removes a gateway or a node. Stored data, settings and credentials are never removed.
 set -euo pipefail
 umask 022
 
 usage() {
     cat <<'END'
 Usage: install.sh install [--site NAME] [--broker] [--wheels DIR]       install, or upgrade to this version
+       install.sh install --node NAME [--site NAME] [--wheels DIR]      the same for a node
        install.sh remove                                                remove the program; keep data and settings
        install.sh wheels DIR [--python-version 3.11] [--arch aarch64]   collect what an offline install needs
 
   --site NAME    the site's name in a new settings file
   --broker       also set up this machine's Mosquitto, with a password for each node
+  --node NAME    set up the service that measures, as this node. For a machine that is both, install the gateway first
   --wheels DIR   take piezowatch and its libraries from DIR, with no network
   --python P     the Python to build on (default: python3)
   --reuse        use the libraries that this Python already has, and install none
@@ -21,7 +23,7 @@ END
 fail() { echo "install.sh: $*" >&2; exit 1; }
 
 source_dir=$(cd "$(dirname "$0")/.." && pwd)
-action="" site=my-site root="" wheels="" python=python3 python_version=3.11 arch=aarch64 broker=false reuse=false
+action="" site=my-site node="" root="" wheels="" python=python3 python_version=3.11 arch=aarch64 broker=false reuse=false
 while (($#)); do
     case $1 in
         install | remove) action=$1 ;;
@@ -29,6 +31,7 @@ while (($#)); do
         --wheels) wheels=$(realpath -m "${2:?needs a folder}"); shift ;;
         --root) root=$(realpath -m "${2:?needs a folder}"); shift ;;
         --site) site=${2:?needs a name}; shift ;;
+        --node) node=${2:?needs a name}; shift ;;
         --python) python=${2:?needs a program}; shift ;;
         --python-version) python_version=${2:?needs a version}; shift ;;
         --arch) arch=${2:?needs a processor}; shift ;;
@@ -41,18 +44,22 @@ while (($#)); do
 done
 root=${root%/}
 [[ $site =~ ^[A-Za-z0-9_.-]{1,64}$ ]] || fail "--site $site: a name is 1 to 64 of A-Z a-z 0-9 _ . -"
+[[ $node =~ ^([A-Za-z0-9_.][A-Za-z0-9_.-]{0,63})?$ ]] || fail "--node $node: a name is 1 to 64 of A-Z a-z 0-9 _ . -"
+[[ -z $node ]] || ! $broker || fail "--broker belongs to a gateway: install that first, without --node"
 [[ $root =~ ^[[:alnum:]_./+-]*$ ]] || fail "--root $root: only letters, digits and _ . / + - fit in a unit file"
 
 program=$root/opt/piezowatch
 settings=$root/etc/piezowatch
 state=$root/var/lib/piezowatch
 unit=$root/etc/systemd/system/piezowatch.service
+node_unit=$root/etc/systemd/system/piezowatch-node.service
 command=$root/usr/local/bin/piezowatch
 mosquitto=$root/etc/mosquitto
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export PIP_DISABLE_PIP_VERSION_CHECK=1
 restart=false
+extras=$([[ -z $node && ! -e $node_unit ]] || echo "[node]")
 
 # Runs a command that changes users or services, unless we work in a scratch root.
 on_system() { [[ $root ]] || "$@"; }
@@ -83,8 +90,9 @@ collect_wheels() {
     for glibc in {17..36}; do platforms+=(--platform "manylinux_2_${glibc}_$arch"); done # up to Debian 12's
     rm -f "$wheels"/piezowatch-*.whl
     build_wheel "$wheels"
+    local built=("$wheels"/piezowatch-*.whl)
     "$scratch/builder/bin/pip" download --quiet --only-binary :all: "${platforms[@]}" --python-version "$python_version" \
-        --constraint "$source_dir/constraints.txt" --dest "$wheels" "$wheels"/piezowatch-*.whl
+        --constraint "$source_dir/constraints.txt" --dest "$wheels" "${built[0]}[node]"
     echo "$wheels holds the wheels for Python $python_version on $arch."
 }
 
@@ -93,13 +101,14 @@ make_release() {
     rm -rf "$1"
     if $reuse; then
         "$python" -m venv --without-pip "$1"
-        local libraries='import sysconfig; print(sysconfig.get_path("purelib"))'
-        "$python" -c "$libraries" >"$("$1/bin/python" -c "$libraries")/reused.pth"
+        local libraries='import sys; print(*(each for each in sys.path if each.endswith("-packages")), sep="\n")'
+        local own='import sysconfig; print(sysconfig.get_path("purelib"))'
+        "$python" -c "$libraries" >"$("$1/bin/python" -c "$own")/reused.pth"
         "$1/bin/python" -m pip install --quiet --no-index --no-deps --ignore-installed "$2"
     else
         "$python" -m venv "$1"
         "$1/bin/pip" install --quiet --no-cache-dir --only-binary :all: --constraint "$source_dir/constraints.txt" \
-            ${wheels:+--no-index --find-links "$wheels"} "$2"
+            ${wheels:+--no-index --find-links "$wheels"} "$2$extras"
     fi
     "$1/bin/python" -c 'from piezowatch.assessment.bundle import load_bundle; load_bundle("deck").self_test()'
 }
@@ -108,7 +117,7 @@ install_program() {
     [[ $wheels ]] || build_wheel "$scratch"
     local found=("${wheels:-$scratch}"/piezowatch-*.whl) identity release previous old
     [[ ${#found[@]} == 1 && -f ${found[0]} ]] || fail "$wheels must hold exactly one piezowatch-*.whl"
-    identity=$({ cat "${found[0]}" "$source_dir/constraints.txt"; "$python" -V; echo $reuse; } | sha256sum)
+    identity=$({ cat "${found[0]}" "$source_dir/constraints.txt"; "$python" -V; echo "$reuse$extras"; } | sha256sum)
     release=releases/$(basename "${found[0]}" | cut -d- -f2)-${identity:0:12}
     previous=$(readlink "$program/current" || true)
     [[ $previous != "$release" ]] || return 0
@@ -161,7 +170,6 @@ install_service() {
         install -d -m 750 "$state"
         on_system chown piezowatch: "$state"
     fi
-    rooted deploy/piezowatch.sh | put 755 "$command"
     if ! rooted systemd/piezowatch.service | cmp -s - "$unit"; then
         rooted systemd/piezowatch.service | put 644 "$unit"
         restart=true
@@ -170,6 +178,23 @@ install_service() {
     on_system systemctl enable --quiet piezowatch
     on_system systemctl "$($restart && echo restart || echo start)" piezowatch ||
         fail "installed, but the service does not start: see journalctl -u piezowatch"
+}
+
+# A new node is not started: it drives a high voltage, by settings that only its builder knows.
+install_node() {
+    local changed=$restart
+    rooted deploy/node.yaml | sed -e "s/^site: my-site$/site: \"$site\"/;t" -e "s/my-node$/\"$node\"/" | put_once 644 "$settings/node.yaml"
+    install -d -m 700 "$settings/credentials"
+    echo "not set" | put_once 600 "$settings/credentials/node-password"
+    on_system systemd-sysusers --inline 'u piezowatch-node - "piezowatch node" /var/lib/piezowatch-node'
+    if ! rooted systemd/piezowatch-node.service | cmp -s - "$node_unit"; then
+        rooted systemd/piezowatch-node.service | put 644 "$node_unit"
+        changed=true
+    fi
+    on_system systemctl daemon-reload
+    ! $changed || on_system systemctl try-restart piezowatch-node ||
+        fail "installed, but the node does not start: see journalctl -u piezowatch-node"
+    echo "The node's settings: $settings/node.yaml. Once they are right: systemctl enable --now piezowatch-node"
 }
 
 [[ $action ]] || { usage >&2; exit 2; }
@@ -183,16 +208,23 @@ case $action in
         check_python
         ! $broker || command -v mosquitto_passwd >/dev/null || fail "--broker needs Mosquitto: apt install mosquitto"
         install_program
-        install_settings
-        ! $broker || install_broker
-        mend_broker
-        install_service
-        echo "piezowatch $(basename "$(readlink "$program/current")") is installed. Settings: $settings/piezowatch.yaml"
+        rooted deploy/piezowatch.sh | put 755 "$command"
+        echo "piezowatch $(basename "$(readlink "$program/current")") is installed."
+        # Both services run the one program, so an upgrade is for whichever are there.
+        if [[ -e $unit ]] || $broker || [[ -z $node && ! -e $node_unit ]]; then
+            install_settings
+            ! $broker || install_broker
+            mend_broker
+            install_service
+            echo "The gateway's settings: $settings/piezowatch.yaml"
+        fi
+        [[ -z $node && ! -e $node_unit ]] || install_node
         ;;
     remove)
         [[ ! -e $unit ]] || on_system systemctl disable --quiet --now piezowatch
-        rm -rf "$program" "$unit" "$command"
+        [[ ! -e $node_unit ]] || on_system systemctl disable --quiet --now piezowatch-node
+        rm -rf "$program" "$unit" "$node_unit" "$command"
         on_system systemctl daemon-reload
-        echo "piezowatch is removed. Kept: $state, $settings, the user piezowatch and Mosquitto's set-up."
+        echo "piezowatch is removed. Kept: $state, $state-node, $settings, their users and Mosquitto's set-up."
         ;;
 esac

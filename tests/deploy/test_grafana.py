@@ -13,6 +13,8 @@ from msgspec.structs import replace
 
 from piezowatch.alarms.table import Alarm
 from piezowatch.assessment.baseline import Baseline
+from piezowatch.assessment.forecast import Reading, forecast
+from piezowatch.clock import DAY_NS
 from piezowatch.commands import main
 from piezowatch.daemon import points
 from piezowatch.demo import shots
@@ -187,6 +189,10 @@ def filled(influxdb, tmp_path_factory):
     # The server stamps heartbeats, so those of the past are written here, by the daemon's own code.
     west = Health(ok=True, site="west", model="m", started_ns=0, subscribed=True, storing=True, influxdb="ok")
     lines = "\n".join(f"{points.gateway(west)} {time.time_ns() - minutes * 60 * 10**9}" for minutes in range(16, 60))
+    # So is a forecast, which takes months of frames.
+    months = [Reading(time.time_ns() + (n - 24) * 30 * DAY_NS, 0, 5 + n / 2, 3, 3 + n / 3, 3) for n in range(24)]
+    said = forecast(months, {"damage_warning": [(20, 5)]})
+    lines += "\n" + "\n".join(points.forecast("north", "pier.1", "a", said, time.time_ns()))
     assert influxdb.http.request("POST", f"{influxdb.url}/write?db={database.name}", body=lines).status == 204
     return database
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shlex
+import socket
 import subprocess
 import sys
 import zipfile
@@ -16,7 +17,9 @@ from piezowatch.demo import shots
 from piezowatch.recordings.files import write_frames
 from tests.deploy.installing import CHECKOUT, DEPLOY, ShippedBroker, add_user, build_wheel, installer
 from tests.harness.gateway import Gateway
-from tests.harness.process import program
+from tests.harness.node import NodeProcess
+from tests.harness.process import program, wait_for
+from tests.harness.red_pitaya import RedPitaya
 from tests.harness.servers import InfluxDB
 
 UNIT = CHECKOUT / "systemd/piezowatch.service"
@@ -101,10 +104,39 @@ def test_an_upgrade_adds_the_rule_that_the_brokers_access_list_lacked(tmp_path, 
     assert acl.read_text().splitlines().count("pattern read %c/+/frame") == 1
 
 
+def test_a_node_is_installed_alone_and_runs_by_its_unit(tmp_path, wheel, broker, peer):
+    root, units = tmp_path / "root", tmp_path / "root/etc/systemd/system"
+    installer(root, "install", "--node", "007", "--site", "bridge-7", "--wheels", wheel.parent)
+    config, unit = root / "etc/piezowatch/node.yaml", units / "piezowatch-node.service"
+    verdict = subprocess.run([program("systemd-analyze"), "verify", unit], capture_output=True, text=True)
+    assert "piezowatch" not in verdict.stdout + verdict.stderr
+    subprocess.run([program("systemd-analyze"), "security", "--offline=true", "--threshold=20", unit], check=True)
+
+    with RedPitaya() as board, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        text = config.read_text().replace("gateway.invalid", f"127.0.0.1\n  port: {broker.port}")
+        text = text.replace("red-pitaya.invalid", f"127.0.0.1\n  port: {board.port}")
+        config.write_text(f"{text}state_dir: {tmp_path}/state\n")
+        installer(root, "install", "--wheels", wheel.parent)  # an upgrade adds no gateway, and keeps the settings
+        assert list(units.iterdir()) == [unit]
+        manager.bind(address := f"\0piezowatch-{board.port}")
+        manager.settimeout(60)
+        node = NodeProcess(tmp_path / "node")
+        node.command = lambda: shlex.split(re.search(r"^ExecStart=(.+)", unit.read_text(), re.M)[1])
+        node.environment = {"CREDENTIALS_DIRECTORY": str(root / "etc/piezowatch/credentials")}
+        node.environment |= {"NOTIFY_SOCKET": f"@{address[1:]}", "WATCHDOG_USEC": "1000000"}
+        peer.subscribe("piezowatch/bridge-7/007/frame")
+        with node:
+            assert [manager.recv(999)[:6] for _ in range(3)] == [b"READY=", b"WATCHD", b"STATUS"]
+            wait_for(lambda: peer.messages)
+    installer(root, "remove")
+    assert config.exists() and not unit.exists()
+
+
 def test_the_installer_names_what_is_wrong(tmp_path):
     for arguments, cause in (
         (["install", "--wheels", tmp_path], "exactly one piezowatch-*.whl"),
         (["install", "--site", "a b"], "a name is"),
+        (["install", "--node", "--site"], "a name is"),
         (["instal"], "unknown argument"),
     ):
         done = installer(tmp_path / "root", *arguments, check=False)

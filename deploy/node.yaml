@@ -1,0 +1,27 @@
+# A node's settings; docs/node.md has them all, and docs/hardware.md the wiring and what is unsafe.
+# After a change: sudo systemctl restart piezowatch-node
+site: my-site
+node: my-node
+
+# The gateway's broker. The user name is the node's name, and the password is in /etc/piezowatch/credentials.
+mqtt:
+  host: gateway.invalid
+  username: my-node
+  password_file: node-password
+
+# The pulse, and its amplitude at the actuator.
+drive: {shape: hann, frequency_hz: 55000, half_waves: 6}
+drive_v: 20
+
+red_pitaya:
+  host: red-pitaya.invalid
+  amplifier_gain: 20
+  preamplifier_gain: 20
+  interval_s: 3600
+
+# In place of `red_pitaya`: a folder into which an oscilloscope saves its files.
+#folder:
+#  path: /var/lib/piezowatch-node/inbox
+
+#thermometer:
+#  one_wire: /sys/bus/w1/devices/28-000000000000
