@@ -2,8 +2,9 @@
 
 python -m benchmarks.site [--paths 100] [--days 365] [--every-h 1] [--keep FOLDER]
 
-The daemon's own recorder stores six paths, each with another fate, and the other paths are copies of those. The full
-size takes 3 GB of disk. `--keep` fills a folder once and uses it again.
+The daemon's own recorder stores six paths, each with another fate, and the other paths are copies of those. Each
+has a label, a group and a place on a drawing, and half have decay to forecast. The full size takes 3 GB of disk.
+`--keep` fills a folder once and uses it again.
 """
 
 import argparse
@@ -19,12 +20,13 @@ import psutil
 import urllib3
 import yaml
 
-from piezowatch.store import database
+from piezowatch.store import database, forecasts, paths
 from tests.harness.gateway import Gateway
 from tests.harness.process import program
 from tests.harness.servers import Mosquitto
 from tests.harness.sites import FATES, HOUR, history
 
+GOALS_S = {"/": 0.1, "report --out report.html": 3}  # for a year of 100 paths
 PAGES = ("/", "/path?name=joint-2/a", "/alarms", "/gateway", "/metrics")
 COMMANDS = (("status",), ("report", "--out", "report.html"))
 
@@ -45,18 +47,37 @@ def fill(folder, count, days, every_ns):
         ):
             columns = (str(changed.get(name, name)) for _, name, *_ in db.execute(f"PRAGMA table_info({table})"))
             db.execute(f"INSERT INTO {table} SELECT {', '.join(columns)} FROM {table} WHERE {owner} = {original + 1}")
+    nodes = [node for node, _ in paths.ids(db)]
     db.close()
+    (folder / "plan.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 100 20"/>')
+    layout = {
+        "drawing": {"file": str(folder / "plan.svg"), "x_m": [0, count], "y_m": [0, 20]},
+        "groups": [{"name": f"Span {n}", "match": f"*{n}", "alarms": {"cover_mm": 25 + n}} for n in range(10)],
+        "paths": [
+            {"node": node, "label": f"Chainage {n} m", "position_m": [n, 2 + 4 * (n % 5)]}
+            for n, node in enumerate(nodes)
+        ],
+    }
+    site.config.write_text(yaml.safe_dump(yaml.safe_load(site.config.read_text()) | layout))
+
+
+def wait_for_forecasts(folder):
+    while True:
+        with database.reading(folder / "state") as db:
+            if len(forecasts.kept(db)) == len(paths.ids(db)):
+                return
+        time.sleep(1)
 
 
 def row(name, walls_s, cpu_s):
-    print(f"| `{name}` | {statistics.median(walls_s):.3f} | {cpu_s:.3f} |", flush=True)
+    print(f"| `{name}` | {statistics.median(walls_s):.3f} | {cpu_s:.3f} | {GOALS_S.get(name, '')} |", flush=True)
 
 
 def peak_mib(pid):
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
-def time_page(daemon, address, repeats=5):
+def time_page(daemon, address, repeats=11):
     process, walls = psutil.Process(daemon.pid), []
     before = sum(process.cpu_times()[:2])
     for _ in range(repeats):
@@ -93,7 +114,8 @@ def main():
             with database.reading(folder / "state") as db:
                 counts = [database.number(db, f"SELECT count(*) FROM {table}") for table in ("paths", "results")]
             print("{:,} paths, {:,} frames, {:,.0f} MB".format(*counts, daemon.health()["store_bytes"] / 1e6))
-            print("| | Wall, s | CPU, s |\n|---|---|---|")
+            print("| | Wall, s | CPU, s | Goal, s |\n|---|---|---|---|")
+            wait_for_forecasts(folder)
             before = peak_mib(daemon.pid)
             for address in PAGES:
                 time_page(daemon, address)

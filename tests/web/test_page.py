@@ -11,7 +11,7 @@ from piezowatch.daemon.recorder import Arrival
 from piezowatch.demo.shots import WARNING, shot
 from piezowatch.store import paths
 from piezowatch.store.database import transaction
-from tests.harness.sites import DAY, Site
+from tests.harness.sites import DAY, HOUR, Site
 
 MARKUP = '<script>alert("x")</script>'
 
@@ -171,3 +171,31 @@ def test_a_growing_path_opens_on_its_forecast(year):
     assert growing.count('<path class="ahead"') == 2 and re.search(r"<dt>Critical</dt><dd><b>about \w+ 20", growing)
     assert '<path class="ahead"' not in steady + year.get("/path?name=kerb-n4/a&period=all").text
     assert "No forecast" in steady
+
+
+def test_a_path_with_no_model_shows_its_change_and_claims_nothing_of_the_concrete(tmp_path):
+    site = Site(tmp_path, groups=[{"match": "n*", "model": "none"}])
+    site.send("n1", 3)
+    assert "no baseline to compare with" in site.get("/path?name=n1/a").text
+    site.commission(["n1"])
+    site.send("n1", 8, temperature_c=18)
+    assert "Unchanged no model" in row(site, "n1")
+    page = site.get("/path?name=n1/a").text
+    site.run("report", "--out", tmp_path / "report.html")
+    for told in (page, (tmp_path / "report.html").read_text()):
+        assert "Change from the baseline" in told and "Wave speed against the baseline" in told
+        assert not re.search("Depth of decay|sound concrete|No decay was", told)
+    assert "The waveform is known at" in page
+
+
+def test_the_overview_gives_the_path_page_s_date(year):
+    (date,) = re.findall(r"<dt>Critical</dt><dd><b>([^<]*)", year.get("/path?name=kerb-n4/a").text)
+    assert f"Critical {date}" in row(year, "kerb-n4")
+
+
+def test_a_low_supply_is_not_hidden_behind_no_alarm(site):
+    for n in range(40):
+        site.record([replace(shot("n1", seq=n, time_ns=site.time_ns), supply_v=3.6 if n < 25 else 2.6)])
+        site.wait(HOUR)
+    assert "1 of 1 path needs attention" in site.get("/").text
+    assert "Low supply Sound" in row(site, "n1")

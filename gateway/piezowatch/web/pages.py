@@ -5,20 +5,20 @@ from itertools import islice
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
 from werkzeug.exceptions import NotFound
 
 from piezowatch.alarms.table import LATCHING, State
 from piezowatch.clock import DAY_NS, SECOND_NS
 from piezowatch.protocol.codec import decode
 from piezowatch.settings import Settings
-from piezowatch.store import episodes, history, learned, rejects, results, trends
+from piezowatch.store import episodes, forecasts, history, learned, rejects, results, trends
 from piezowatch.store.episodes import AlarmState
 from piezowatch.views import forecast, journal, search
 from piezowatch.views.groups import by_group
 from piezowatch.views.models import Models
 from piezowatch.views.overview import PathSummary, current, tally
 from piezowatch.views.summary import GRAVITY
+from piezowatch.waveform.quality import SignalNeeds
 from piezowatch.web import charts
 from piezowatch.web.plan import site_plan
 from piezowatch.web.svg import Shape
@@ -56,10 +56,10 @@ def overview(db: Connection, models: Models, choice: Choice, page: int, now_ns: 
     if choice.q:
         chosen = search.find(choice.q, chosen, lambda summary: _names(settings, summary))
     shown = _paged(chosen, page, PATHS_A_PAGE)
-    forecasts = forecast.stored(db)
-    growing = forecast.soonest_first((summary, forecasts.get((summary.node, summary.path))) for summary in everything)
+    stored = forecast.stored(db)
+    growing = forecast.soonest_first((summary, stored.get((summary.node, summary.path))) for summary in everything)
     return {
-        "forecasts": forecasts,
+        "forecasts": stored,
         "due": next(((summary, said) for summary, said in growing if said.next and not summary.stale), None),
         "everything": everything,
         "counts": tally(within),
@@ -98,7 +98,7 @@ def path(db: Connection, models: Models, name: str, period: str, event: int | No
         raise NotFound("There is no such path or period at this site.")
     (summary,) = found
     rules, changes = models.rules(*key), list(history.latest_changes(db, key))
-    said = forecast.of_path(db, key, rules)
+    said = forecasts.kept(db, key).get(key) or forecast.of_path(db, key, rules)  # the same as on the overview
     period = period or ("ahead" if said.band else "all")
     ahead = said.band if period == "ahead" else ()
     first_ns, last_ns = trends.extent(db, summary.id) or (now_ns, now_ns)
@@ -147,12 +147,14 @@ def _shot(db: Connection, models: Models, summary: PathSummary, event_id: int | 
     if frame is None:
         return None
     key, baseline, since_ns = (summary.node, summary.path), None, None
+    bundle = models.bundle(*key)
+    needs = bundle.needs
     if dates := history.baseline_dates(db).get(key):
         baseline_id = history.baseline_at(dates, time_ns)
         baseline = history.load_baseline(db, baseline_id)
         since_ns = next(since_ns for since_ns, other in dates if other == baseline_id)
-    needs, gate_s = models.bundle(*key).needs, models.settings.gate_of(*key)
-    needs = needs if gate_s is None else replace(needs, gate_s=gate_s)
+        if bundle.estimator.unsuited(baseline) is not None and (known := learned.kept(db, baseline_id)):
+            needs = SignalNeeds(gate_s=known.references.span.start_s)
     chart = waveform_chart(frame, baseline.frames[-1] if baseline else None, needs)
     return {"chart": chart, "frame": frame, "time_ns": time_ns, "alarm": alarm, "baseline": baseline, "since": since_ns}
 
