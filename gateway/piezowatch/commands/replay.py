@@ -60,7 +60,7 @@ def command(
         option = "--baseline" if baseline else "--gate"
         raise InputError(f"a site has its own baselines and gates: {option} goes with FILES, and without --config")
     settings = load_settings(config)
-    with database.reading(settings.state_dir) as db:
+    with database.browsing(settings.state_dir) as db:
         models = Models(settings.with_models(lambda _: model)) if model else Models(settings, db)
         dated = distinct(files) if files else ((kept.frame, kept.time_ns) for kept in results.archive(db))
         assessor = Assessor(db, stored=False)

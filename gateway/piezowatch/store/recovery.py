@@ -1,6 +1,7 @@
 """Opening the store for the daemon: check both files, set a damaged one aside, and fill each from the other."""
 
 import logging
+import math
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -24,20 +25,24 @@ from piezowatch.store.schema import MIGRATIONS
 log = logging.getLogger(__name__)
 
 LARGE_TABLES = ("results", "frames")
-SUSPECT = "check-in-full"  # a file that asks the next start for the slow check
+SUSPECT = "check-in-full"  # a file that asks the next start for the slow check, or holds why that was no cure
+AGAIN_WITHIN_S = 600.0
 
 
 @contextmanager
 def serving(state_dir: Path, now_ns: int, still_busy: Callable[[], None]) -> Iterator[sqlite3.Connection]:
     """The daemon's connection and lock. Damage that shows later ends it, and the next start looks for the cause."""
     with exclusive(state_dir):
+        checked_in_full, started = (state_dir / SUSPECT).exists(), math.inf
         try:
             with closing(open_recovering(state_dir, now_ns, still_busy)) as db:
+                started = time.monotonic()
                 yield db
         except sqlite3.DatabaseError as error:
             if not is_damage(error):
                 raise
-            (state_dir / SUSPECT).touch()
+            again = checked_in_full and time.monotonic() - started < AGAIN_WITHIN_S
+            (state_dir / SUSPECT).write_text(f"{error}, even after a full check" if again else "")
             raise InputError(f"the store is damaged ({error}): the next start recovers what it can") from error
 
 
@@ -48,7 +53,7 @@ def open_recovering(state_dir: Path, now_ns: int, still_busy: Callable[[], None]
         log.error("the second copy is damaged (%s), and is made anew", cause)
         set_aside(state_dir, RESERVE)
     notes = []
-    if cause := _damage(state_dir / STORE, in_full, still_busy):
+    if cause := (in_full and (state_dir / SUSPECT).read_text()) or _damage(state_dir / STORE, in_full, still_busy):
         notes.append(f"the store was damaged ({cause}) and is set aside as {set_aside(state_dir, STORE).name}")
     (state_dir / SUSPECT).unlink(missing_ok=True)
     db = open_file(state_dir / STORE, still_busy=still_busy)
@@ -95,9 +100,10 @@ def _damage(file: Path, in_full: bool, still_busy: Callable[[], None]) -> str | 
     try:
         with closing(open_file(file, still_busy=still_busy)) as db:
             check(db)
-            if lacking := _expected_columns() - _columns(db):
+            expected = _expected_columns()
+            if lacking := expected - _columns(db):
                 return "it has no column {}.{}".format(*min(lacking))
-            for table in ("paths", "counters", *reserve.TABLES, *(LARGE_TABLES if in_full else ())):
+            for table in sorted({table for table, _ in expected} - set(() if in_full else LARGE_TABLES)):
                 if not _is_whole(db, table):
                     db.execute(f"REINDEX {table}")
                     if not _is_whole(db, table):
