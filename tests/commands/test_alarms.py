@@ -172,7 +172,7 @@ def test_acting_while_the_daemon_runs(gateway, peer, database):
 
 
 def test_an_action_on_a_node_reads_each_of_its_paths_a_fixed_number_of_times(site, monkeypatch):
-    site.record([shot("n1", f"p{number}", unplugged=True) for number in range(50)])
+    site.record([shots.shot("n1", f"p{number}", unplugged=True) for number in range(50)])
     decoded, decode = [], machine.decode_state
     monkeypatch.setattr(machine, "decode_state", lambda stored: decoded.append(1) or decode(stored))
     assert len(site.json("alarms", "shelve", "n1", "silent", "--for", "1h", "--why", "work")) == 50
