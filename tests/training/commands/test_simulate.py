@@ -72,6 +72,8 @@ def test_the_waveform_and_its_field_are_drawn_and_written_for_paraview():
     [
         ("--structure nothing.yaml", "nothing.yaml: no such file"),
         ("--structure deck --porosity 120 --depth 4", "porosity must be 0 to 95 %"),
+        ("--structure deck --method fe", "plane strain, and have no discs"),
+        ("--structure deck --field-plot f.png", "the wave field comes from finite elements in plane strain"),
         ("--structure deck --plot wave.txt", "wave.txt: a picture's name must end in"),
     ],
 )

@@ -10,26 +10,29 @@ from piezowatch.errors import InputError
 from piezowatch.recordings.scope import ScopeOptions
 from piezowatch_solver import layered
 from piezowatch_solver.errors import StructureError
+from piezowatch_solver.physics.pulses import Drive
 from piezowatch_solver.structure import load_structure, structure_from
+from piezowatch_solver.structure.field import Pulse
 from piezowatch_training.commands import main
 from piezowatch_training.inverse.calibrate.cores import read_cores
 from piezowatch_training.inverse.calibrate.law import softened
 
-DECK = load_structure("long_deck")
+DECK = load_structure("deck")
 HEADER = "node,recording,porosity_pct,depth_mm\n"
 ROWS = "span-1,cored.jsonl,12.5,20\nspan-2,cored.jsonl,31,8.5\nspan-3,cored.jsonl,50,25\n"
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, request):
-    """The example's site, and a `deck` whose shorter record makes each solve quicker."""
+    """The example's site, and a `deck` whose stated thickness and shorter record make the search quicker."""
     folder = tmp_path_factory.mktemp("site")
     runpy.run_path(request.config.rootpath / "examples/simulated_site.py")["write_site"](folder, cores=3)
-    (folder / "given.yaml").write_text("base: long_deck\nrecord: {samples: 256, sample_rate_mhz: 1}\n")
+    (folder / "given.yaml").write_text("base: deck\nthickness_mm: 200\nrecord: {samples: 320, sample_rate_mhz: 1}\n")
     return folder
 
 
 def calibrate(site, folder, arguments):
+    """`site` holds given.yaml."""
     command = f"calibrate --structure {site}/given.yaml --out {folder}/fitted.yaml --jobs 1 {arguments}"
     return CliRunner().invoke(main, command, catch_exceptions=False)
 
@@ -56,6 +59,39 @@ def test_an_oscilloscope_file_gives_back_a_structure_far_from_the_nominal(site, 
     assert (tmp_path / "match.png").stat().st_size > 20_000
 
 
+def calibrated_on(folder, given, true):
+    """The structure that `given` becomes on one recording of `deck` with the changes `true`, and the findings."""
+    (folder / "given.yaml").write_text(f"base: deck\nrecord: {{samples: 256, sample_rate_mhz: 1}}\n{given}")
+    slab = DECK.changed(true)
+    save_as_oscilloscope(folder / "slab.csv", slab.sampling.time, layered.simulate(slab.specimen(), 1e-3))
+    done = calibrate(folder, folder, f"{folder}/slab.csv --json")
+    assert done.exit_code == 0, done.output
+    return load_structure(folder / "fitted.yaml"), json.loads(done.stdout)
+
+
+def test_a_slab_hardly_thicker_than_its_deepest_damage_calibrates(tmp_path):
+    fitted, _ = calibrated_on(tmp_path, "thickness_mm: 42", {"thickness_mm": 39, "damage": {"depth_mm": [0, 30]}})
+    assert fitted.thickness_mm == pytest.approx(39, abs=0.5)
+    assert fitted.damage.depth_mm == pytest.approx((0, 39), abs=0.5)
+
+
+def test_the_field_narrows_to_what_was_found_and_no_further(tmp_path):
+    true = {"concrete": {"youngs_gpa": 28}, "thickness_mm": 160}
+    fitted, _ = calibrated_on(tmp_path, "field: {thickness_mm: [150, 220]}", true)
+    field = fitted.ranges
+    assert 152 < field.thickness_mm[0] < 160 < field.thickness_mm[1] < 168
+    assert 23 < field.youngs_gpa[0] < 28 < field.youngs_gpa[1] < 34
+    for name in ("density_kg_m3", "glue_mm", "diameter_mm", "ceramics", "pulses", "frequency_khz", "sun_k"):
+        assert getattr(field, name) == getattr(DECK.ranges, name)
+
+
+def test_a_far_face_that_is_not_heard_leaves_the_thickness_open(tmp_path):
+    given = "thickness_mm: 500\nfield: {thickness_mm: [450, 600]}"
+    fitted, found = calibrated_on(tmp_path, given, {"thickness_mm": 580})
+    assert not found["values"]["thickness_mm"]["determined"]
+    assert fitted.ranges.thickness_mm[0] <= 450 < 600 <= fitted.ranges.thickness_mm[1]
+
+
 def test_a_recording_of_something_else_gives_no_structure(site, tmp_path):
     time = DECK.sampling.time
     save_as_oscilloscope(tmp_path / "hum.csv", time, np.sin(2e5 * time + 1e9 * time**2))
@@ -79,6 +115,8 @@ def test_cores_correct_the_porosity_law_and_the_model_is_retrained_on_it(site, t
     for name, true in {"youngs_gpa": 26, "poisson": 0.24, "thickness_mm": 184, "glue_mm": 0.2}.items():
         assert abs(member["values"][name]["fitted"] - true) < 2.5 * member["values"][name]["spread"]
     assert law["softening"] == pytest.approx(1, abs=0.25)
+    fitted = load_structure(tmp_path / "fitted.yaml")
+    assert (fitted.pulse, fitted.ranges.pulses) == (Drive(55e3, 100, 6, "hann"), (Pulse("hann", 6),))
     assert before["cores"] == 1
     assert not before["answered"] or before["porosity_pct"]["bias"] > 3
 

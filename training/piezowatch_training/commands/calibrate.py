@@ -52,10 +52,10 @@ def command(
     from piezowatch_solver.structure import load_structure
     from piezowatch_training.inverse.calibrate import plots, report
     from piezowatch_training.inverse.calibrate.cores import read_cores
-    from piezowatch_training.inverse.calibrate.law import fit_law, softened
+    from piezowatch_training.inverse.calibrate.law import fit_law
     from piezowatch_training.inverse.calibrate.member import fit_member
     from piezowatch_training.inverse.calibrate.recordings import by_path, good_recordings
-    from piezowatch_training.inverse.unknowns import adjusted
+    from piezowatch_training.inverse.calibrate.written import calibrated
     from piezowatch_training.sweeps.workers import Workers
 
     def show(findings: dict[str, Any], text: str) -> None:
@@ -73,17 +73,15 @@ def command(
         plots.plot(plot, member, law)
     if not member.usable:
         raise InputError(
-            f"{structure}: no member near it matches any baseline. Check its spacing, drive and thickness, that the "
-            "concrete was sound, and that time zero is the drive's start; --plot shows the nearest match"
+            f"{structure}: no member near it matches any baseline. Check its patches, spacing, drive and thickness, "
+            "that the concrete was sound, and that time zero is the drive's start; --plot shows the nearest match"
         )
     show(findings := report.of_member(member), report.member_text(findings))
     for warning in findings["warnings"]:
         warn(warning)
-    calibrated = adjusted(given, member.mean.values)
     if law:
         show(findings := report.of_law(law), report.law_text(findings))
-        calibrated = softened(calibrated, findings["softening"])
-    save_as(calibrated, out)
+    save_as(calibrated(member, law), out)
     click.echo(f"Wrote {out}", err=as_json)
     for scored in bundles:
         show(findings := report.of_model(scored, cores, baselines), report.model_text(findings))

@@ -20,14 +20,14 @@ SIZE, AMOUNT = Within(1e-4, 1e5), Within(0, 1e9)
 @click.option("--plot", type=FILE, metavar="PNG", help="Map errors, detection and the two-feature method's folds.")
 @click.option("--spacing", type=SIZE, multiple=True, metavar="MM", help="Centre to centre. Repeat it for more.")
 @click.option("--frequency", type=SIZE, multiple=True, metavar="KHZ", help="Repeat it for more.")
-@click.option("--patch", type=(SIZE, SIZE), multiple=True, metavar="MM MM", help="Width, height. Repeat it for more.")
+@click.option("--patch", type=(SIZE, SIZE), multiple=True, metavar="MM MM", help="Diameter or width, and height.")
 @click.option("--aggregate-mm", type=AMOUNT, help="The largest stones.  [default: 16, or a fifth of the thickness]")
-@click.option("--noise-mv", type=AMOUNT, default=1.0, help="The receiver's own, besides 1 % of the sound peak.")
+@click.option("--noise-mv", type=AMOUNT, default=1.0, help="The receiver's own, besides the field's noise_pct.")
 @click.option("--harvester-uw", type=AMOUNT, default=20.0, help="The mean power that reaches the node's store.")
 @click.option("--sleep-uw", type=AMOUNT, default=10.0, help="What the node draws between shots.")
 @click.option("--frame-mj", type=AMOUNT, default=10.0, help="To wake, sample and send one frame.")
 @click.option("--shots-a-day", type=AMOUNT, default=24.0, help="The fewest that a layout must afford.")
-@click.option("--patch-length-mm", type=SIZE, help="Across the path.  [default: its width]")
+@click.option("--patch-length-mm", type=SIZE, help="Of a strip, across the path.  [default: its width]")
 @click.option("--map-points", type=click.IntRange(2, 40), default=6, help="Along each side of the plot's maps.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a layout.")
 @_options.jobs
@@ -63,6 +63,8 @@ def command(
     from piezowatch_training.sweeps.workers import Workers
 
     given, workers = load_structure(structure), Workers(jobs)
+    if patch_length_mm and given.patch.disc:
+        raise click.UsageError(f"--patch-length-mm is for strips, and {structure} has discs")
     power = Power(harvester_uw / 1e6, sleep_uw / 1e6, frame_mj / 1e3, patch_length_mm)
     tried = layouts.candidates(given, spacing, frequency, patch)
     judged = workers.run(partial(layouts.merit, given, power, noise_mv / 1e3), tried)
@@ -79,8 +81,9 @@ def command(
     stones_mm = min(16, 1e3 * given.thickness / 5) if aggregate_mm is None else aggregate_mm
     best = layouts.recommend(merits, tried[0], shots_a_day, stones_mm)
     if as_json:
+        names = "spacing_mm", "frequency_khz", f"patch_{layouts.size_key(given)}", "patch_height_mm"
         for merit in merits:
-            figures = merit.layout._asdict() | vars(merit) | {"recommended": merit is best}
+            figures = dict(zip(names, merit.layout, strict=True)) | vars(merit) | {"recommended": merit is best}
             click.echo(json.dumps({name: value for name, value in figures.items() if name != "layout"}))
     else:
         click.echo(f"Recommended: {best.layout}.\n{report.energy(best, power)}")

@@ -47,6 +47,11 @@ def command(
     from piezowatch_solver.structure import load_structure
 
     loaded = load_structure(structure)
+    if (field or field_plot) and loaded.patch.disc:
+        raise click.ClickException(
+            f"{structure}: the wave field comes from finite elements in plane strain, which have no discs; "
+            "give patch.width_mm to see that of long strips"
+        )
     specimen = loaded.specimen(porosity, depth)
     # Both solvers work on matrices too small to share between threads.
     with threadpool_limits(1):

@@ -1,20 +1,20 @@
 """What a waveform depends on, as one vector, and the waveform's derivatives. `design` and `calibrate` stand on this."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Self, TypeVar
 
 import numpy as np
-from msgspec import structs, to_builtins
+from msgspec import structs
 from numpy.typing import NDArray
 from scipy import fft
 
 from piezowatch.waveform.resample import Window
 from piezowatch_solver.physics.specimen import Layer, Specimen
 from piezowatch_solver.structure import PorousLayer, Structure, sections
-from piezowatch_training.field.receiver import Receiver
+from piezowatch_solver.structure.sections import MM
 from piezowatch_training.sweeps.sweep import solve
 
 Real = NDArray[np.float64]
@@ -29,31 +29,23 @@ BAND = 3.0
 class Unknown(IntEnum):
     """Most are logs of the ratio to the structure's own value, and DENSITY leaves the speed as it is.
 
-    POISSON is added to the ratio. POROSITY is in % and DEPTH in mm. SOFTENING is a further power of (1 − p) in the
-    porosity law. DELAY is in periods of the drive, and the filters' corners are logs of the ratio to its frequency.
+    POISSON is added to the ratio. SKIN is the stiffness of the cast face, and FACE the speed of what the weather
+    reaches. POROSITY is in % and DEPTH in mm. SOFTENING is a further power of (1 − p) in the porosity law. DELAY is in
+    µs, and the filters' corners are logs of kHz.
     """
 
-    SPEED, POISSON, DENSITY, DAMPING, THICKNESS, SPACING, GLUE = range(7)
-    POROSITY, DEPTH, SOFTENING, DAMAGE_DAMPING = range(7, 11)
-    DELAY, HIGH_PASS, LOW_PASS = range(11, 14)
+    SPEED, POISSON, DENSITY, DAMPING, THICKNESS, SPACING, GLUE, SKIN = range(8)
+    FACE, POROSITY, DEPTH, SOFTENING, DAMAGE_DAMPING = range(8, 13)
+    DELAY, HIGH_PASS, LOW_PASS = range(13, 16)
 
 
-MEMBER = tuple(Unknown)[: Unknown.POROSITY]
+MEMBER = tuple(Unknown)[: Unknown.FACE]
 RECEIVER = tuple(Unknown)[Unknown.DELAY :]
-MEMBER_SPREAD = (0.05, 0.0144, 0.02, 0.26, 0.019, 0.004, 0.33)
-"""Standard deviations over the installations that training draws. GLUE is the mean of the two patches'."""
 
 
-def field_conditions(structure: Structure) -> tuple[Real, Real]:
-    """The mean and the standard deviation of the unknowns over installations on sound concrete."""
-    receivers = Receiver.draw(structure.pulse, np.random.default_rng(0), 1000)
-    frequency = structure.pulse.frequency
-    corners = np.log([receivers.high_pass_hz / frequency, receivers.low_pass_hz / frequency])
-    drawn = np.vstack([receivers.delay_s * frequency, corners])
-    mean, spread = np.zeros((2, len(Unknown)))
-    mean[list(RECEIVER)], spread[list(RECEIVER)] = drawn.mean(axis=1), drawn.std(axis=1)
-    spread[list(MEMBER)] = MEMBER_SPREAD
-    return mean, spread
+def has_zones(structure: Structure) -> bool:
+    """Whether its face may differ from the rest. Finite elements would need a finer mesh, and a strip is all face."""
+    return structure.uniform and structure.thickness / MM > structure.ranges.skin_mm[1]
 
 
 def scaled(material: Material, stiffness: float, density: float, poisson: float = 0.0) -> Material:
@@ -67,25 +59,36 @@ def scaled(material: Material, stiffness: float, density: float, poisson: float 
     return structs.replace(material, density_kg_m3=material.density_kg_m3 * density, **changes)
 
 
-def adjusted(structure: Structure, values: Real) -> Structure:
-    """The structure with the unknowns of its member. All of its layers change alike."""
-    speed, _, density, damping, thickness, spacing, glue = np.exp(values[list(MEMBER)]).tolist()
-    factors = speed**2 * density, density, float(values[Unknown.POISSON])
-    layers = tuple(
-        structs.replace(scaled(layer, *factors), thickness_mm=layer.thickness_mm * thickness)
-        for layer in structure.layers or ()
-    )
-    changes: dict[str, object] = {
-        "damping": {"beta_s": structure.damping.beta_s * damping},
-        "spacing_mm": structure.spacing_mm * spacing,
-        "glue": {"thickness_mm": structure.glue.thickness_mm * glue},
-    }
-    if structure.thickness_mm:
-        concrete = scaled(structure.concrete or sections.CONCRETE, *factors)
-        changes |= {"concrete": concrete, "thickness_mm": structure.thickness_mm * thickness}
-    else:
-        changes |= {"layers": layers}
-    return structure.changed(to_builtins(changes))
+def layers_at(structure: Structure, values: Real) -> list[sections.LayerSection]:
+    """The structure's layers with the unknowns of its member. All of them change alike."""
+    speed, density, thickness = np.exp(values[[Unknown.SPEED, Unknown.DENSITY, Unknown.THICKNESS]]).tolist()
+    concrete = structs.asdict(structure.concrete or sections.CONCRETE)
+    return [
+        structs.replace(
+            scaled(layer, speed**2 * density, density, float(values[Unknown.POISSON])),
+            thickness_mm=layer.thickness_mm * thickness,
+        )
+        for layer in structure.layers or [sections.LayerSection(thickness_mm=structure.thickness / MM, **concrete)]
+    ]
+
+
+def member_at(structure: Structure, values: Real) -> Specimen:
+    """Sound, and without a skin. It is no structure, whose damage, alarms and record need not suit a trial's values."""
+    damping, spacing, glue = np.exp(values[[Unknown.DAMPING, Unknown.SPACING, Unknown.GLUE]]).tolist()
+    nominal, alpha, beta = structure.specimen(), structure.damping.alpha_per_s, structure.damping.beta_s * damping
+    layers = tuple(Layer(layer.thickness_mm * MM, layer.solid(alpha, beta)) for layer in layers_at(structure, values))
+    bond = replace(nominal.sensor_glue, thickness=nominal.sensor_glue.thickness * glue)
+    return replace(nominal, layers=layers, spacing=nominal.spacing * spacing, actuator_glue=bond, sensor_glue=bond)
+
+
+def _stiffened(layers: Sequence[Layer], depth: float, stiffness: float) -> Iterator[Layer]:
+    """The layers, so many times as stiff from the top down to `depth`."""
+    for layer in layers:
+        if depth > 1e-9:
+            yield Layer(min(depth, layer.thickness), layer.solid.scaled(stiffness))
+        if layer.thickness - depth > 1e-9:
+            yield replace(layer, thickness=layer.thickness - max(depth, 0))
+        depth -= layer.thickness
 
 
 @dataclass(frozen=True)
@@ -111,14 +114,22 @@ class Forward:
         """At the sensor, on the structure's own sampling."""
         return solve(self.structure, self._specimen(values))
 
+    def echoes(self, values: Real) -> tuple[Real, Real]:
+        """Times, and the sensor's volts for a short knock at time zero. They stand for the answer to an impulse."""
+        specimen, record = self._specimen(values), self.structure.sampling
+        knock = replace(specimen.drive, shape="sine", half_waves=1)
+        step = max(1, int(record.sample_rate / (10 * knock.frequency)))
+        return record.time[::step] - knock.duration / 2, solve(self.structure, replace(specimen, drive=knock))[::step]
+
     def derivatives(self, values: Real, by: Sequence[Unknown]) -> tuple[Real, Real]:
         """The window, and its derivative by each unknown, as columns."""
         record, volts = self.structure.sampling, self.volts(values)
         spectrum = fft.rfft(volts, 2 * record.samples)
-        cycles = 1j * fft.rfftfreq(2 * record.samples, self.structure.pulse.frequency / record.sample_rate)
-        high, low = (cycles / math.exp(values[corner]) for corner in (Unknown.HIGH_PASS, Unknown.LOW_PASS))
-        receiver = high / ((1 + high) * (1 + low)) * np.exp(-2 * np.pi * cycles * values[Unknown.DELAY])
-        exact = dict(zip(RECEIVER, (-2 * np.pi * cycles, -1 / (1 + high), low / (1 + low)), strict=True))
+        khz = 1j * fft.rfftfreq(2 * record.samples, 1e3 / record.sample_rate)
+        high, low = (khz / math.exp(values[corner]) for corner in (Unknown.HIGH_PASS, Unknown.LOW_PASS))
+        lag = -2e-3 * np.pi * khz
+        receiver = high / ((1 + high) * (1 + low) ** 2) * np.exp(lag * values[Unknown.DELAY])
+        exact = dict(zip(RECEIVER, (lag, -1 / (1 + high), 2 * low / (1 + low)), strict=True))
         spectra = [spectrum]
         for unknown in by:
             if unknown in exact:
@@ -136,11 +147,14 @@ class Forward:
             stiffness = (1 - layer.porosity) ** values[Unknown.SOFTENING]
             return replace(layer, solid=layer.solid.scaled(stiffness, beta=math.exp(values[Unknown.DAMAGE_DAMPING])))
 
-        member, nominal = adjusted(self.structure, values).specimen(), self.structure.specimen()
-        depth = min(values[Unknown.DEPTH] / 1e3, sum(layer.thickness for layer in member.layers))
-        layers = self.structure.damaged(member.layers, [(depth, values[Unknown.POROSITY] / 100)])
+        member, field = member_at(self.structure, values), self.structure.ranges
+        sound = list(member.layers)
+        if has_zones(self.structure):
+            sound = list(_stiffened(sound, sum(field.skin_mm) / 2 * MM, math.exp(values[Unknown.SKIN])))
+            sound = list(_stiffened(sound, sum(field.frost_mm) / 2 * MM, math.exp(2 * values[Unknown.FACE])))
+        depth = min(values[Unknown.DEPTH] * MM, sum(layer.thickness for layer in sound))
+        layers = self.structure.damaged(sound, [(depth, values[Unknown.POROSITY] / 100)])
         # The ceramic's damping follows in steps, so that the solver can keep the patch's response.
-        ceramic = nominal.patch.ceramic
+        ceramic = member.patch.ceramic
         ceramic = replace(ceramic, solid=ceramic.solid.scaled(beta=math.exp(round(4 * values[Unknown.DAMPING]) / 4)))
-        patch = replace(nominal.patch, ceramic=ceramic)
-        return replace(member, layers=tuple(map(decayed, layers)), patch=patch, record=nominal.record)
+        return replace(member, layers=tuple(map(decayed, layers)), patch=replace(member.patch, ceramic=ceramic))

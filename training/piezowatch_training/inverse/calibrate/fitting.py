@@ -6,21 +6,34 @@ Gain and polarity are not unknowns: every comparison takes the factor that suits
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.optimize import least_squares
 
+from piezowatch_solver.structure import Structure
 from piezowatch_training.inverse.calibrate.recordings import Recording
-from piezowatch_training.inverse.unknowns import Real, Unknown
+from piezowatch_training.inverse.unknowns import Forward, Real, Unknown
 
 MATCHED, USABLE = 0.03, 0.25
-"""Mismatches below which a search ends, and above which a fit says nothing."""
+"""Mismatches below which a search ends, and above which a fit on concrete without stones says nothing."""
 STARTS = 4
 REACH = 3.0
 """How many of the prior's standard deviations a fit may stray."""
 
-Guess = tuple[Real, Real]
-"""Values of the unknowns, and the sensor's volts for them."""
+
+@dataclass(frozen=True)
+class Guesses:
+    """Rows of values of the unknowns, and of the `echoes` that they give at `time`."""
+
+    values: Real
+    time: Real
+    echoes: Real
+
+    @classmethod
+    def of(cls, forward: Forward, values: Sequence[Real]) -> Self:
+        times, echoes = zip(*map(forward.echoes, values), strict=True)
+        return cls(np.array(values), times[0], np.array(echoes))
 
 
 @dataclass(frozen=True)
@@ -44,6 +57,15 @@ class Fit(Belief):
     def mismatch(self) -> float:
         return mismatch(self.recording, self.volts)
 
+    @property
+    def usable(self) -> bool:
+        return self.mismatch < math.hypot(USABLE, scatter(self.recording.forward.structure))
+
+
+def scatter(structure: Structure) -> float:
+    """The most of a waveform that stones and bars may send. No layered member accounts for that."""
+    return structure.ranges.scatter_pct[1] / 100 if structure.patch.disc else 0.0
+
 
 def mismatch(recording: Recording, volts: Real) -> float:
     """The RMS of what neither `volts` nor noise accounts for, as a share of the recording's."""
@@ -56,7 +78,7 @@ def matched(recording: Recording, window: Real) -> Real:
     return np.asarray(window * (window @ recording.volts) / (window @ window))
 
 
-def fit(recording: Recording, prior: Belief, guesses: Sequence[Guess]) -> Fit:
+def fit(recording: Recording, prior: Belief, guesses: Guesses) -> Fit:
     level = math.sqrt(np.mean(recording.volts**2))
     fits = []
     for start in _starts(recording, prior, guesses):
@@ -69,27 +91,24 @@ def fit(recording: Recording, prior: Belief, guesses: Sequence[Guess]) -> Fit:
     return _refined(recording, prior, best.values, noise_v)
 
 
-def _starts(recording: Recording, prior: Belief, guesses: Sequence[Guess]) -> Iterator[Real]:
-    """The most promising guesses, each at its best speed and delay. Stretching time stands in for a new solve."""
-    structure = recording.forward.structure
-    pulse, time = structure.pulse, structure.sampling.time
+def _starts(recording: Recording, prior: Belief, guesses: Guesses) -> Iterator[Real]:
+    """The most promising guesses, each at its best speed and delay. Stretched echoes stand in for a new solve."""
+    pulse, time = recording.forward.structure.pulse, recording.time
     speed_step = 0.15 / (pulse.frequency * time[-1])
     speeds, delays = (
         step * np.arange(-(count := int(0.95 * REACH * prior.spread[unknown] / step)), count + 1)
-        for unknown, step in ((Unknown.SPEED, speed_step), (Unknown.DELAY, 0.08))
+        for unknown, step in ((Unknown.SPEED, speed_step), (Unknown.DELAY, 0.08e6 / pulse.frequency))
     )
-    middle = pulse.duration / 2
-    sent = recording.time - ((prior.values[Unknown.DELAY] + delays) / pulse.frequency + middle)[:, None]
-    stretched = np.exp(speeds)[:, None, None] * sent + middle
-    ranked = []
-    for values, volts in guesses:
-        waves = np.interp(stretched, time, volts, right=0)
-        likeness = np.abs(waves @ recording.volts) / (np.linalg.norm(waves, axis=2) + 1e-30)
-        speed, delay = np.unravel_index(likeness.argmax(), likeness.shape)
-        start = values.copy()
-        start[[Unknown.SPEED, Unknown.DELAY]] += speeds[speed], delays[delay]
-        ranked.append((likeness.max(), start))
-    for _, start in sorted(ranked, key=lambda pair: -pair[0])[:STARTS]:
+    advanced = recording.at(time + (prior.values[Unknown.DELAY] + delays[:, None]) / 1e6)
+    since = np.linspace(0, pulse.duration, 32 * pulse.half_waves)
+    likeness, sent = np.empty((len(guesses.values), len(speeds), len(delays))), pulse.volts(since)
+    for column, speed in enumerate(speeds):
+        waves = guesses.echoes @ np.interp(time - guesses.time[:, None] * math.exp(-speed), since, sent, 0, 0)
+        likeness[:, column] = np.abs(waves @ advanced.T) / (np.linalg.norm(waves, axis=1, keepdims=True) + 1e-30)
+    for row in np.argsort(-likeness.max(axis=(1, 2)))[:STARTS]:
+        column, delay = np.unravel_index(likeness[row].argmax(), likeness.shape[1:])
+        start = guesses.values[row].copy()
+        start[[Unknown.SPEED, Unknown.DELAY]] += speeds[column], delays[delay]
         yield start
 
 

@@ -13,14 +13,16 @@ from tqdm import tqdm
 from piezowatch.errors import InputError
 from piezowatch_solver.structure import Structure, sections
 from piezowatch_training.inverse.calibrate.cores import Core
-from piezowatch_training.inverse.calibrate.fitting import REACH, USABLE, Belief, Fit, fit
+from piezowatch_training.inverse.calibrate.fitting import REACH, Belief, Fit, Guesses, fit
 from piezowatch_training.inverse.calibrate.member import Member, doubt
-from piezowatch_training.inverse.unknowns import RECEIVER, Unknown, field_conditions, scaled
+from piezowatch_training.inverse.priors import over_days, over_sites
+from piezowatch_training.inverse.unknowns import RECEIVER, Unknown, scaled
 from piezowatch_training.sweeps.workers import Workers
 
 CORE_POINTS, CORE_DEPTH_SHARE = 1.5, 0.1
 """How well a core stands for its path."""
-WEATHER, JITTER = 0.015, 0.01
+UNCORRECTED = 2.0
+"""A core's day differs from its baseline's by so many spreads of the weather, since temperature is not taken out."""
 SOFTENINGS = np.linspace(-1, 2.5, 8)
 
 
@@ -33,7 +35,7 @@ class Law:
     @property
     def softening(self) -> tuple[float, float]:
         """The weighted mean and its standard error, which grows if the cores disagree."""
-        used = [found for core, found in self.fits if not core.left_out and found.mismatch < USABLE]
+        used = [found for core, found in self.fits if not core.left_out and found.usable]
         if not used:
             raise InputError("no porous layer of its core's depth matches any recording, so there is no correction")
         values, spreads = np.array([(one.values, one.spread) for one in used])[:, :, Unknown.SOFTENING].T
@@ -63,11 +65,10 @@ def softened(structure: Structure, softening: float) -> Structure:
 
 def _prior(member: Member, core: Core) -> Belief:
     """The path as its own baseline found it, or else any installation like those that have one."""
-    added = np.zeros(len(Unknown))
-    added[[Unknown.SPEED, Unknown.DELAY]] = WEATHER, JITTER
+    added = UNCORRECTED * over_days(member.structure)
     path: Belief | None = member.fits.get(core.baseline)
-    if not isinstance(path, Fit) or path.mismatch >= USABLE:
-        spread = field_conditions(member.structure)[1]
+    if not isinstance(path, Fit) or not path.usable:
+        spread = over_sites(member.structure)[1]
         spread[list(RECEIVER)] = doubt(member.structure).spread[list(RECEIVER)]
         path = Belief(member.mean.values, np.diag(spread**2))
     damage = [Unknown.POROSITY, Unknown.DEPTH, Unknown.SOFTENING, Unknown.DAMAGE_DAMPING]
@@ -83,5 +84,5 @@ def _fit_core(cores: Sequence[tuple[Core, Belief]], number: int) -> Fit:
     for softening, depth in itertools.product(SOFTENINGS, core.depth_mm * np.array([0.88, 1, 1.12])):
         values = prior.values.copy()
         values[[Unknown.SOFTENING, Unknown.DEPTH]] = softening, depth
-        guesses.append((values, core.recording.forward.volts(values)))
-    return fit(core.recording, prior, guesses)
+        guesses.append(values)
+    return fit(core.recording, prior, Guesses.of(core.recording.forward, guesses))

@@ -2,32 +2,39 @@
 their mean."""
 
 import itertools
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from tqdm import tqdm
 
 from piezowatch_solver.structure import Structure
-from piezowatch_training.field.weather import REFERENCE_C
-from piezowatch_training.inverse.calibrate.fitting import USABLE, Belief, Fit, fit
+from piezowatch_solver.structure.sections import MM
+from piezowatch_training.inverse.calibrate.fitting import MATCHED, Belief, Fit, Guesses, fit, matched, mismatch
 from piezowatch_training.inverse.calibrate.recordings import Recording
-from piezowatch_training.inverse.unknowns import MEMBER, RECEIVER, Forward, Real, Unknown, field_conditions
+from piezowatch_training.inverse.priors import middle, over_sites
+from piezowatch_training.inverse.unknowns import MEMBER, RECEIVER, Forward, Real, Unknown
 from piezowatch_training.sweeps.workers import Workers
 
-DOUBT = (0.12, 0.04, 0.04, 0.6, 0.05, 0.005, 0.6, 0.1, 1.0, 0.8)
-"""How far a structure file and a receiver may be off, as standard deviations of MEMBER and then RECEIVER."""
-POISSONS, THICKNESSES = (-0.05, 0.0, 0.05, 0.1), np.linspace(-0.12, 0.12, 9)
-SPEED_PER_KELVIN = -4.5e-4
+DOUBT = (0.12, 0.04, 0.04, 0.6, 0.05, 0.005, 0.6, 0.0, 2.0, 1.0, 0.8)
+"""How far a structure file and a receiver may be wrong, as standard deviations of MEMBER and then RECEIVER."""
+POISSONS = (-0.05, 0.0, 0.05, 0.1)
+THICKNESS_STEP, THICKNESS_REACH = 0.03, 0.12
+REFERENCE_C = 20.0
+"""At which a structure states its concrete."""
+HEARD = 1.25
+"""The far face is heard if the mismatch grows so many times without it."""
 
 
 def doubt(structure: Structure) -> Belief:
-    spread = np.zeros(len(Unknown))
-    spread[[*MEMBER, *RECEIVER]] = DOUBT
+    """The structure's ranges, or more where those are narrow: calibration is for a file that may be wrong."""
+    usual, spread = over_sites(structure)
+    spread[[*MEMBER, *RECEIVER]] = np.maximum(spread[[*MEMBER, *RECEIVER]], DOUBT)
     if structure.geometry and structure.geometry.mesh:
         spread[Unknown.THICKNESS] = 0  # the mesh gives the shape
-    return Belief(field_conditions(structure)[0], np.diag(spread**2))
+    return Belief(usual, np.diag(spread**2))
 
 
 @dataclass(frozen=True)
@@ -37,15 +44,16 @@ class Member:
 
     @property
     def usable(self) -> list[Fit]:
-        return [one for one in self.fits.values() if one.mismatch < USABLE]
+        return [one for one in self.fits.values() if one.usable]
 
     @property
     def by_path(self) -> Real:
         """A row of values for each usable path, with the speed that it would have at 20 °C."""
         rows = np.array([one.values for one in self.usable])
+        per_kelvin = middle(self.structure.ranges.speed_pct_per_k) / 100
         for row, one in zip(rows, self.usable, strict=True):
             if one.recording.temperature_c is not None:
-                row[Unknown.SPEED] -= SPEED_PER_KELVIN * (one.recording.temperature_c - REFERENCE_C)
+                row[Unknown.SPEED] -= per_kelvin * (one.recording.temperature_c - REFERENCE_C)
         return rows
 
     @property
@@ -55,12 +63,36 @@ class Member:
 
 
 def fit_member(structure: Structure, recordings: Sequence[Recording], workers: Workers) -> Member:
-    prior, forward = doubt(structure), Forward.of(structure)
-    guesses = []
-    for poisson, thickness in itertools.product(POISSONS, THICKNESSES if prior.spread[Unknown.THICKNESS] else [0.0]):
-        values = prior.values.copy()
-        values[[Unknown.POISSON, Unknown.THICKNESS]] = poisson, thickness
-        guesses.append((values, forward.volts(values)))
-    fitted = workers.run(partial(fit, prior=prior, guesses=guesses), recordings)
+    prior = doubt(structure)
+    guesses = Guesses.of(Forward.of(structure), _trials(structure, prior))
+    fitted = workers.run(partial(_fit_path, prior, guesses), recordings)
     fits = {one.name: found for one, found in tqdm(fitted, "Baselines", len(recordings), leave=False, disable=None)}
     return Member(structure, {one.name: fits[one.name] for one in recordings})
+
+
+def _trials(structure: Structure, prior: Belief) -> list[Real]:
+    """Thicknesses round the structure's own, and through its range."""
+    ends = np.log(np.array(structure.ranges.thickness_mm) * MM / structure.thickness)
+    least, most = (
+        round(end / THICKNESS_STEP) for end in (min(ends[0], -THICKNESS_REACH), max(ends[1], THICKNESS_REACH))
+    )
+    steps = range(least, most + 1) if prior.spread[Unknown.THICKNESS] else [0]
+    trials = []
+    for poisson, step in itertools.product(POISSONS, steps):
+        values = prior.values.copy()
+        values[[Unknown.POISSON, Unknown.THICKNESS]] = poisson, step * THICKNESS_STEP
+        trials.append(values)
+    return trials
+
+
+def _fit_path(prior: Belief, guesses: Guesses, recording: Recording) -> Fit:
+    """A faint echo can be matched to any stone's, so a far face that is not heard leaves the thickness in doubt."""
+    found = fit(recording, prior, guesses)
+    if not recording.forward.structure.uniform:
+        return found
+    bottomless = found.values + math.log(4) * np.eye(len(Unknown))[Unknown.THICKNESS]
+    if mismatch(recording, matched(recording, recording.forward(bottomless))) > HEARD * max(found.mismatch, MATCHED):
+        return found
+    covariance = found.covariance.copy()
+    covariance[Unknown.THICKNESS] = covariance[:, Unknown.THICKNESS] = prior.covariance[Unknown.THICKNESS]
+    return replace(found, covariance=covariance)

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from piezowatch_training.inverse.calibrate.fitting import USABLE, Fit, matched, mismatch
+from piezowatch_training.inverse.calibrate.fitting import Fit, matched, mismatch
 from piezowatch_training.inverse.calibrate.law import Law
 from piezowatch_training.inverse.calibrate.member import Member, doubt
 from piezowatch_training.inverse.calibrate.recordings import short_name
@@ -35,12 +35,10 @@ def _match(axes: Axes, member: Member, fit: Fit) -> None:
     given = matched(recording, recording.forward(doubt(member.structure).values))
     # The window is sampled just finely enough for its band, so lines between its samples would be jagged.
     time = np.linspace(recording.time[0], recording.time[-1], 8 * len(given))
-    smooth = np.sinc((time[:, None] - recording.time) * 2 * recording.forward.window.band_hz)
-    axes.plot(
-        1e6 * time, smooth @ given * (recording.volts.std() / given.std()), color="0.7", linewidth=1, label="as given"
-    )
-    axes.plot(1e6 * time, smooth @ recording.volts, "k", linewidth=2, label="measured")
-    axes.plot(1e6 * time, smooth @ fit.volts, "C1", linewidth=1, label="fitted")
+    as_loud = recording.at(time, given * (recording.volts.std() / given.std()))
+    axes.plot(1e6 * time, as_loud, color="0.7", linewidth=1, label="as given")
+    axes.plot(1e6 * time, recording.at(time), "k", linewidth=2, label="measured")
+    axes.plot(1e6 * time, recording.at(time, fit.volts), "C1", linewidth=1, label="fitted")
     left = f"mismatch {mismatch(recording, given):.0%} as given, {fit.mismatch:.1%} fitted"
     axes.set_title(f"{short_name(recording.name)}: {left}", parse_math=False)
     axes.set(xlabel="Time (µs)", ylabel="V", xlim=1e6 * time[[0, -1]])
@@ -57,7 +55,7 @@ def _law(axes: Axes, member: Member, law: Law) -> None:
     for softening, colour, label in ((0.0, "0.7", "as given"), (law.softening[0], "C1", "corrected")):
         axes.plot(porosities, [share(pct, softening) for pct in porosities], color=colour, label=label)
     for left_out, style, label in ((False, "ko", "cores used"), (True, "C0s", "cores left out")):
-        fits = [(core, fit) for core, fit in law.fits if core.left_out == left_out and fit.mismatch < USABLE]
+        fits = [(core, fit) for core, fit in law.fits if core.left_out == left_out and fit.usable]
         shares = [share(*fit.values[[Unknown.POROSITY, Unknown.SOFTENING]]) for _, fit in fits]
         axes.plot([core.porosity_pct for core, _ in fits], shares, style, label=label)
     axes.set(title="The damaged layer's stiffness, from each recording", yscale="log")

@@ -11,11 +11,12 @@ import numpy as np
 
 from piezowatch.assessment.waveform_rows import usable
 from piezowatch.errors import InputError
-from piezowatch.protocol.frame import Frame
+from piezowatch.protocol.frame import Drive, Frame
 from piezowatch.recordings.files import holds_frames, read_frames
 from piezowatch.recordings.scope import ScopeOptions
 from piezowatch.waveform.features import measure
 from piezowatch.waveform.quality import SignalNeeds
+from piezowatch_solver.errors import StructureError
 from piezowatch_solver.structure import Structure
 from piezowatch_training.inverse.unknowns import Forward, Real
 
@@ -42,19 +43,38 @@ def short_name(path_name: str) -> str:
     return Path(path_name).name if Path(path_name).is_absolute() else path_name
 
 
+def driven_by(structure: Structure, drive: Drive | None) -> Structure:
+    """With a declared pulse. A gate that the file fixed for its own pulse gives way to the default for another."""
+    own = structure.pulse
+    if drive is None or drive == Drive(own.shape, own.frequency, own.half_waves):
+        return structure
+    keys = {"shape": drive.shape, "frequency_khz": drive.frequency_hz / 1e3, "half_waves": drive.half_waves}
+    return structure.changed({"drive": keys, "gate_us": None if structure.gate else 0})
+
+
 @dataclass(frozen=True)
 class Recording:
-    """The mean window of a path's first good frame and of those like it, and the noise left in that mean."""
+    """The mean window of a path's first good frame and of those like it, and the noise left in that mean.
+
+    `forward` has the pulse that the path's first frame declares as its `drive`, or else the structure's.
+    """
 
     name: str
     forward: Forward
     volts: Real
     noise_v: float
     temperature_c: float | None
+    drive: Drive | None
 
     @classmethod
     def of(cls, name: str, frames: Sequence[Frame], structure: Structure) -> Self:
         """Raises InputError if no frame is good. A good one reaches half-way through the structure's record."""
+        drive = frames[0].drive
+        frames = [frame for frame in frames if frame.drive == drive]
+        try:
+            structure = driven_by(structure, drive)
+        except StructureError as error:
+            raise InputError(f"{short_name(name)}: its declared drive does not suit {error}") from error
         needs = SignalNeeds(
             gate_s=structure.gate,
             until_s=(structure.gate + structure.sampling.duration) / 2,
@@ -72,12 +92,17 @@ class Recording:
         alike = np.std(windows - windows[0], axis=1) <= ALIKE * noise_v
         temperature_c = usable(np.array(good[0].temperature_c, float)).item()
         volts, noise_v = windows[alike].mean(axis=0), noise_v / math.sqrt(alike.sum())
-        return cls(name, forward, volts, noise_v, None if math.isnan(temperature_c) else temperature_c)
+        return cls(name, forward, volts, noise_v, None if math.isnan(temperature_c) else temperature_c, drive)
 
     @property
     def time(self) -> Real:
         window = self.forward.window
         return window.start_s + (np.arange(window.samples, dtype=np.float64) + 0.5) / (2 * window.band_hz)
+
+    def at(self, time: Real, volts: Real | None = None) -> Real:
+        """The recording, or other `volts` in its window, between the window's samples."""
+        kernel = np.sinc((time[..., None] - self.time) * 2 * self.forward.window.band_hz)
+        return np.asarray(kernel @ (self.volts if volts is None else volts))
 
 
 def good_recordings(

@@ -10,14 +10,14 @@ from piezowatch.assessment.assess import assess
 from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import Bundle
 from piezowatch.protocol.frame import Frame
-from piezowatch_solver.structure import Structure
+from piezowatch_solver.physics.specimen import Specimen
 from piezowatch_solver.structure.sections import GPA, MM
 from piezowatch_training.inverse.calibrate.cores import Core
-from piezowatch_training.inverse.calibrate.fitting import REACH, USABLE
+from piezowatch_training.inverse.calibrate.fitting import REACH, scatter
 from piezowatch_training.inverse.calibrate.law import Law
 from piezowatch_training.inverse.calibrate.member import Member, doubt
 from piezowatch_training.inverse.calibrate.recordings import short_name
-from piezowatch_training.inverse.unknowns import MEMBER, MEMBER_SPREAD, Real, adjusted
+from piezowatch_training.inverse.unknowns import MEMBER, Real, Unknown, member_at
 from piezowatch_training.models.whole_waveform.scores import QUANTITIES, Outcome
 
 Findings = dict[str, Any]
@@ -25,30 +25,32 @@ Findings = dict[str, Any]
 ROUGH = 0.05
 DETERMINED = 0.5
 """A value is determined if the data leave less than this share of the doubt that there was before."""
+BY_THE_PATCHES = ("density_kg_m3", "spacing_mm")
+"""These show only against the patches, whose own constants are in doubt. So they are never determined."""
 
 
-def _top(structure: Structure) -> tuple[float, float, float]:
+def _top(specimen: Specimen) -> tuple[float, float, float]:
     """The top layer's shear modulus, Poisson's ratio and density, as if it were isotropic."""
-    solid = structure.sound_layers[0].solid
+    solid = specimen.layers[0].solid
     return solid.c44, (solid.c11 - 2 * solid.c44) / (2 * solid.c11 - 2 * solid.c44), solid.density
 
 
-VALUES: dict[str, tuple[str, Callable[[Structure], float]]] = {
+VALUES: dict[str, tuple[str, Callable[[Specimen], float]]] = {
     "shear_speed_m_s": ("Shear wave speed, m/s", lambda s: math.sqrt(_top(s)[0] / _top(s)[2])),
     "youngs_gpa": ("Young's modulus, GPa", lambda s: 2 * _top(s)[0] * (1 + _top(s)[1]) / GPA),
     "poisson": ("Poisson's ratio", lambda s: _top(s)[1]),
     "density_kg_m3": ("Density, kg/m³", lambda s: _top(s)[2]),
-    "beta_s": ("Damping β, s", lambda s: s.damping.beta_s),
-    "glue_mm": ("Glue, mm", lambda s: s.glue.thickness_mm),
-    "thickness_mm": ("Thickness, mm", lambda s: s.thickness / MM),
-    "spacing_mm": ("Spacing, mm", lambda s: s.spacing_mm),
+    "beta_s": ("Damping β, s", lambda s: s.layers[0].solid.beta),
+    "glue_mm": ("Glue, mm", lambda s: s.sensor_glue.thickness / MM),
+    "thickness_mm": ("Thickness, mm", lambda s: sum(layer.thickness for layer in s.layers) / MM),
+    "spacing_mm": ("Spacing, mm", lambda s: s.spacing / MM),
 }
 
 
 def of_member(member: Member) -> Findings:
     def values_at(values: Real) -> Real:
-        structure = adjusted(member.structure, values)
-        return np.array([value(structure) for _, value in VALUES.values()])
+        specimen = member_at(member.structure, values)
+        return np.array([value(specimen) for _, value in VALUES.values()])
 
     mean, before = member.mean, doubt(member.structure)
     fitted, paths = values_at(mean.values), np.array([values_at(row) for row in member.by_path])
@@ -56,8 +58,9 @@ def of_member(member: Member) -> Findings:
     spread, spread_before = (np.sqrt((slopes @ one.covariance @ slopes.T).diagonal()) for one in (mean, before))
     columns = values_at(before.values), fitted, spread, paths.min(axis=0), paths.max(axis=0)
     values = {
-        name: dict(zip(("given", "fitted", "spread", "least", "most"), row, strict=True)) | {"determined": determined}
-        for name, row, determined in zip(
+        name: dict(zip(("given", "fitted", "spread", "least", "most"), row, strict=True))
+        | {"determined": sure and name not in BY_THE_PATCHES}
+        for name, row, sure in zip(
             VALUES, np.transpose(columns).tolist(), (spread < DETERMINED * spread_before).tolist(), strict=True
         )
     }
@@ -69,23 +72,33 @@ def _warnings(member: Member) -> list[str]:
     found = [
         f"{short_name(name)} is left out: no sound member near this structure matches it ({fit.mismatch:.0%} is left)."
         for name, fit in member.fits.items()
-        if fit.mismatch >= USABLE
+        if not fit.usable
     ]
     if (typical := np.median([fit.mismatch for fit in member.usable])) > ROUGH:
         found.append(
-            f"{typical:.0%} of the typical baseline is not accounted for, so the fitted values are rough and a model "
-            "may call such frames unexplained. Look for damage, layers or edges that the structure lacks."
+            f"{typical:.0%} of the typical baseline is not accounted for, so the fitted values are rough. "
+            + (
+                "Stones and bars can leave that much."
+                if typical < scatter(member.structure)
+                else "A model may call such frames unexplained: look for damage, or for layers or edges left out."
+            )
         )
-    mean, before, unknowns = member.mean, doubt(member.structure), list(MEMBER)
-    for fit, row in zip(member.usable, member.by_path, strict=True):
-        far = np.abs(row - mean.values)[unknowns] > 2 * (np.array(MEMBER_SPREAD) + fit.spread[unknowns])
-        edge = np.abs(fit.values - before.values)[unknowns] > 0.98 * REACH * before.spread[unknowns]
-        for flags, advice in (
-            (far, "is further from the mean than training covers: give such paths a structure of their own"),
-            (edge, "is at the edge of the search: calibrate again, from the written structure"),
-        ):
-            names = [unknown.name.lower() for unknown in MEMBER if flags[unknown]]
-            found += [f"The {name} of {short_name(fit.recording.name)} {advice}." for name in names]
+    field, patch = member.structure.ranges, member.structure.patch
+    if any(len(set(span or ())) > 1 for span in (field.diameter_mm, field.height_mm, field.ceramics)):
+        ceramic = patch.ceramic if isinstance(patch.ceramic, str) else "the given ceramic"
+        found.append(
+            f"The structure allows several patches, and the fit took {patch.size_mm:g} × {patch.height_mm:g} mm of "
+            f"{ceramic}. State yours under `patch`, for a truer fit and a sharper model."
+        )
+    before = doubt(member.structure)
+    for fit in member.usable:
+        edge = np.abs(fit.values - before.values) > 0.98 * REACH * before.spread
+        found += [
+            f"The {unknown.name.lower()} of {short_name(fit.recording.name)} is at the edge of the search: "
+            "calibrate again, from the written structure."
+            for unknown in MEMBER
+            if edge[unknown] and unknown != Unknown.SKIN
+        ]
     return found
 
 
@@ -105,7 +118,7 @@ def member_text(findings: Findings) -> str:
 
 def of_law(law: Law) -> Findings:
     softening, spread = law.softening
-    unmatched = [core.name for core, fit in law.fits if fit.mismatch >= USABLE]
+    unmatched = [core.name for core, fit in law.fits if not fit.usable]
     return {"softening": softening, "spread": spread, "unmatched": unmatched}
 
 

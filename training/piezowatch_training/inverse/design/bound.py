@@ -1,7 +1,7 @@
 """The least error that any model can have on a layout: a Bayesian Cramér–Rao bound from the solver's derivatives.
 
-The installation, the receiver and the weather are unknowns with the field conditions as their priors. The bound is
-local: it does not see damage far away that sounds the same, and a trained network does not reach it.
+The installation, the receiver and the weather are unknowns with the structure's ranges as their priors. The bound
+knows no stones, and is local: it does not see damage far away that sounds the same. No trained network reaches it.
 """
 
 import math
@@ -10,20 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from piezowatch_solver.structure import Structure
-from piezowatch_training.field.nodes import NOISE
-from piezowatch_training.field.receiver import JITTER_S
-from piezowatch_training.inverse.unknowns import MEMBER, RECEIVER, Forward, Real, Unknown, field_conditions
+from piezowatch_training.inverse.priors import logs, middle, over_days, over_sites, spread
+from piezowatch_training.inverse.unknowns import MEMBER, RECEIVER, Forward, Real, Unknown
 
-BASELINE_FRAMES = 2
-WEATHER_SPREAD = 0.0075
-"""Of a frame's wave speed: moisture, and what the thermometer leaves open."""
-GAIN_SPREAD, DAMAGE_DAMPING, DAMAGE_DAMPING_SPREAD = 0.4, 0.4, 0.25
-NODE_RATE = 0.7
-"""A typical node's sample rate, as a share of the structure's."""
+BASELINE_FRAMES = 3
+GAIN_SPREAD = 0.4
+SAMPLES_A_PERIOD = 16
+"""At which a structure states its noise."""
 DETECTED = 4.22
 """Standard deviations: 95 % of such damage is found while 99.5 % of sound concrete is called sound."""
 MEAN_ERROR = math.sqrt(2 / math.pi)
-INSTALLATION = (*MEMBER, *RECEIVER)
+SOUND = (*MEMBER, Unknown.FACE, *RECEIVER)
+"""What a waveform on sound concrete depends on."""
 
 
 class Errors(NamedTuple):
@@ -36,10 +34,13 @@ class Errors(NamedTuple):
 class Bound:
     def __init__(self, structure: Structure, noise_floor_v: float = 0.0) -> None:
         self._structure, self._forward = structure, Forward.of(structure)
-        self._usual, self._spread = field_conditions(structure)
+        (self._usual, self._sites), self._days = over_sites(structure), over_days(structure)
+        field = structure.ranges
+        self._damping = logs(field.damage_damping)
+        self._daily_gain = spread(field.gain_pct_per_k) / 100 * spread(field.temperature_c)
         self.peak_v = float(np.abs(self._forward.volts(self._usual)).max())
-        in_band = 2 * self._forward.window.band_hz / (NODE_RATE * structure.sampling.sample_rate)
-        self._noise_v = math.hypot(NOISE * self.peak_v, noise_floor_v) * math.sqrt(in_band)
+        in_band = 2 * self._forward.window.band_hz / (SAMPLES_A_PERIOD * structure.pulse.frequency)
+        self._noise_v = math.hypot(middle(field.noise_pct) / 100 * self.peak_v, noise_floor_v) * math.sqrt(in_band)
         self._sound = self._columns(self._usual, ())[:2]
         installation, weather = self._sound
         # What the baseline tells of the installation, whatever the weather was on its day.
@@ -50,7 +51,7 @@ class Bound:
         own = Unknown.POROSITY, Unknown.DEPTH, Unknown.DAMAGE_DAMPING
         installation, weather, damage = self._columns(self._damaged(porosity_pct, depth_mm), own)
         ranges = np.ptp([self._structure.damage.porosity_pct, self._structure.damage.depth_mm], axis=1)
-        spreads = np.append(ranges / math.sqrt(12), DAMAGE_DAMPING_SPREAD)
+        spreads = np.append(ranges / math.sqrt(12), spread(self._damping))
         covariances = (
             _covariance(np.hstack([damage * spreads, weather, known]))
             for known in (installation @ self._after_baseline, installation)
@@ -71,18 +72,18 @@ class Bound:
 
     def _damaged(self, porosity_pct: float, depth_mm: float) -> Real:
         values = self._usual.copy()
-        values[[Unknown.POROSITY, Unknown.DEPTH, Unknown.DAMAGE_DAMPING]] = porosity_pct, depth_mm, DAMAGE_DAMPING
+        values[[Unknown.POROSITY, Unknown.DEPTH]] = porosity_pct, depth_mm
+        values[Unknown.DAMAGE_DAMPING] = middle(self._damping)
         return values
 
     def _columns(self, values: Real, own: tuple[Unknown, ...]) -> tuple[Real, Real, Real]:
         """Changes of the window, in noises: for one spread of each unknown of the installation and of the weather,
         and for one unit of each of `own`."""
-        window, columns = (part / self._noise_v for part in self._forward.derivatives(values, (*INSTALLATION, *own)))
-        fixed, damage = np.hsplit(columns, [len(INSTALLATION)])
-        weather = fixed[:, [INSTALLATION.index(Unknown.SPEED), INSTALLATION.index(Unknown.DELAY)]]
+        window, columns = (part / self._noise_v for part in self._forward.derivatives(values, (*SOUND, *own)))
+        sound, damage = np.hsplit(columns, [len(SOUND)])
         return (
-            np.column_stack([fixed * self._spread[list(INSTALLATION)], window * GAIN_SPREAD]),
-            weather * [WEATHER_SPREAD, JITTER_S * self._structure.pulse.frequency],
+            np.column_stack([sound * self._sites[list(SOUND)], window * GAIN_SPREAD]),
+            np.column_stack([sound * self._days[list(SOUND)], window * self._daily_gain]),
             damage,
         )
 

@@ -27,9 +27,11 @@ UNFOLDED = 0.01
 
 
 class Layout(NamedTuple):
+    """A patch's size is a disc's diameter or a strip's width."""
+
     spacing_mm: float
     frequency_khz: float
-    patch_width_mm: float
+    patch_size_mm: float
     patch_height_mm: float
 
     @classmethod
@@ -42,7 +44,7 @@ class Layout(NamedTuple):
         changes: dict[str, Any] = {
             "spacing_mm": self.spacing_mm,
             "drive": {"frequency_khz": self.frequency_khz},
-            "patch": {"width_mm": self.patch_width_mm, "height_mm": self.patch_height_mm},
+            "patch": {size_key(structure): self.patch_size_mm, "height_mm": self.patch_height_mm},
         }
         if self.frequency_khz != structure.drive.frequency_khz:
             changes |= {"record": None, "gate_us": None if structure.gate else 0}
@@ -54,9 +56,13 @@ class Layout(NamedTuple):
         return "{:g} mm apart, {:g} kHz, patches of {:g} × {:g} mm".format(*self)
 
 
+def size_key(structure: Structure) -> str:
+    return "diameter_mm" if structure.patch.disc else "width_mm"
+
+
 @dataclass(frozen=True)
 class Merit:
-    """Errors are the bound's means over clear damage, and `least_depth_mm` is at the warning's porosity.
+    """Errors are the bound's means over clear damage, and `least_depth_mm` is at the first warning's porosity.
     `ambiguous_share` is the two-feature method's, for structures that use it."""
 
     layout: Layout
@@ -92,7 +98,7 @@ def candidates(
     axes = (
         spacings or near(own.spacing_mm, 0.6, 1.5),
         frequencies or near(own.frequency_khz, 0.6, 1.6),
-        patches or list(zip(near(own.patch_width_mm, 0.5, 1.5), near(own.patch_height_mm, 0.5, 1.5), strict=True)),
+        patches or list(zip(near(own.patch_size_mm, 0.5, 1.5), near(own.patch_height_mm, 0.5, 1.5), strict=True)),
     )
     if math.prod(map(len, axes)) > MOST_LAYOUTS:
         raise InputError(f"those values make more than the limit of {MOST_LAYOUTS:,} layouts")
