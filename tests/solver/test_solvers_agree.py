@@ -37,6 +37,11 @@ CASES = {
     "anisotropic table": uniform(load_structure(EXAMPLES / "flat_pores.yaml").changed(SMALL), 55, 10),
     "unequal glue": (SLAB, replace(SLAB.specimen(20, 8), actuator_glue=Glue(4e-5), sensor_glue=Glue(6e-4))),
     "damping on the mass": uniform(SLAB.changed({"damping": {"alpha_per_s": 3e4}}), 20, 8),
+    "hann": uniform(SLAB.changed({"drive": {"shape": "hann", "half_waves": 6}}), 20, 8),
+    "square": uniform(SLAB.changed({"drive": {"shape": "square", "half_waves": 3}}), 20, 8),
+    "one square half-wave on another ceramic": uniform(
+        SLAB.changed({"drive": {"shape": "square", "half_waves": 1}, "patch": {"ceramic": "PZT-5H"}}), 0, 0
+    ),
     "a drive far below the patch's resonance": uniform(
         STRIP.changed({"drive": {"frequency_khz": 30}, "record": {"samples": 100}}), 30, 0.2
     ),

@@ -1,8 +1,10 @@
 """From a YAML file to the plain keys of a whole structure: its base, its defaults and the files that it names."""
 
 import difflib
+import logging
 import re
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,6 +40,7 @@ NARROWED_BY = {
 }
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 class _Loader(yaml.SafeLoader):
@@ -65,8 +68,8 @@ def _is_comma_number(node: yaml.Node) -> bool:
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
 
 
-def read_keys(name_or_path: str | Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """`children` are the files that have this one as their base."""
+def read_keys(name_or_path: str | Path, children: tuple[Path, ...] = (), strips: bool = False) -> dict[str, Any]:
+    """`children` are the files that have this one as their base, and `strips` says that one of them needs strips."""
     path = BUILT_IN.get(str(name_or_path).lower(), Path(name_or_path))
     own = _parse(path)
     base = own.pop("base", None)
@@ -75,9 +78,13 @@ def read_keys(name_or_path: str | Path, children: tuple[Path, ...] = ()) -> dict
     elif path.resolve() in children:
         raise StructureError(f"{path}: base leads back to this file")
     else:
-        if base.lower() == "deck" and _is_for_strips(own):
+        strips = (strips or _needs_strips(own)) and not _states(own, "patch.diameter_mm")
+        if strips and base.lower() == "deck":
+            # In the first release `deck` had long strips. A file from then that only strips can serve keeps them.
+            log.warning("%s: its geometry or width_mm needs long strips, so its base is long_deck, not deck", path)
             base = "long_deck"
-        keys = read_keys(base if base.lower() in BUILT_IN else path.parent / base, (*children, path.resolve()))
+        base = base if base.lower() in BUILT_IN else path.parent / base
+        keys = read_keys(base, (*children, path.resolve()), strips)
     name = re.sub(r"[^A-Za-z0-9_.-]+", "-", path.stem)[:64]
     keys = changed(keys, {"name": name, **own})
     if isinstance(geometry := own.get("geometry"), dict) and isinstance(geometry.get("mesh"), str):
@@ -91,9 +98,8 @@ def read_keys(name_or_path: str | Path, children: tuple[Path, ...] = ()) -> dict
     return _with_default_damage(keys, stack, str(path))
 
 
-def _is_for_strips(own: Mapping[str, Any]) -> bool:
-    """In the first release `deck` had long strips. A file from then that only strips can serve keeps them."""
-    return not _states(own, "patch.diameter_mm") and (_states(own, "patch.width_mm") or bool(own.get("geometry")))
+def _needs_strips(own: Mapping[str, Any]) -> bool:
+    return _states(own, "patch.width_mm") or bool(own.get("geometry"))
 
 
 def _states(keys: Mapping[str, Any], dotted: str) -> bool:
@@ -111,7 +117,26 @@ def changed(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
         for section, keys in dropped.items()
         if isinstance(base.get(section), Mapping)
     }
+    if isinstance(base.get("alarms"), Mapping) and isinstance(changes.get("alarms"), Mapping):
+        kept["alarms"] = _alarms_under(base["alarms"], changes["alarms"])
     return merged({**base, **kept}, changes)
+
+
+def _alarms_under(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """One pair changes the first of a base's list, and stands for the list. A warning that is changed also takes the
+    base's further critical pairs away where it would come after them."""
+    alarms = dict(base)
+    for name, pairs in base.items():
+        if pairs and isinstance(pairs, list) and isinstance(changes.get(name), Mapping):
+            alarms[name] = pairs[0]
+    if changes.get("warning") and isinstance(alarms.get("critical"), list):
+        with suppress(ValueError):  # the whole structure's check will name the mistake
+            warning = msgspec.convert(merged(alarms, changes)["warning"], sections.Pairs, strict=False)
+            warns = sections.Alarms(warning, warning).warns
+            first, *further = msgspec.convert(alarms["critical"], list[sections.Threshold], strict=False)
+            later = [pair for pair in further if warns(pair.porosity_pct, pair.depth_mm)]
+            alarms["critical"] = msgspec.to_builtins([first, *later])
+    return alarms
 
 
 class _Stack(msgspec.Struct):

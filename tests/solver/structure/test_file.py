@@ -69,7 +69,9 @@ def test_impossible_damage_is_refused(damage):
         DECK.specimen(*damage)
 
 
-@pytest.mark.parametrize("source", ["long_deck", "strip", *sorted(EXAMPLES.glob("*.yaml"))], ids=lambda s: Path(s).stem)
+@pytest.mark.parametrize(
+    "source", ["deck", "long_deck", "strip", *sorted(EXAMPLES.glob("*.yaml"))], ids=lambda s: Path(s).stem
+)
 def test_a_structure_comes_back_from_yaml_and_from_json(source, tmp_path):
     structure = load_structure(source)
     structure.save(tmp_path / "copy.yaml")
@@ -141,7 +143,7 @@ VALUES = st.recursive(
 @given(st.dictionaries(KEYS, VALUES, max_size=2))
 def test_any_yaml_is_a_structure_or_a_clear_error(tmp_path_factory, keys):
     path = tmp_path_factory.getbasetemp() / "any.yaml"
-    path.write_text(yaml.safe_dump({"base": "long_deck", **keys}, sort_keys=False))
+    path.write_text(yaml.safe_dump({"base": "deck", **keys}, sort_keys=False))
     with contextlib.suppress(StructureError, OSError):
         assert load_structure(path).specimen().record.samples >= 16
 
