@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median, quantiles
 
-from benchmarks.load import bench, frame, paced, scratch
+from benchmarks.load import bench, frame, own_sampling, paced, scratch
 from piezowatch.demo.shots import CRITICAL
 from piezowatch.protocol.codec import encode, encode_json
 from tests.harness.process import wait_for
@@ -111,10 +111,11 @@ def cases(scale):
         "burst": partial(burst, frames=frames, name="Burst, MessagePack", rounds=3),
         "backlog": partial(burst, frames=frames, name="Backlog, MessagePack", backlog=True),
         "json": partial(burst, frames=frames // 2, name="Burst, JSON", encoder=encode_json, memory=False),
+        "sampling": partial(burst, frames=frames, name="Burst, own samplings", encoder=own_sampling, memory=False),
         "paths": partial(burst, frames=frames, name=f"Burst, {many:,} paths", paths=many),
         "v2": partial(burst, frames=frames, name="Burst, `version: 2`", version=2),
-        "100": partial(steady, seconds=10 * scale, rate_hz=100),
-        "1": partial(steady, seconds=max(20 * scale, 1), rate_hz=1),
+        "100": partial(steady, seconds=20 * scale, rate_hz=100),
+        "1": partial(steady, seconds=max(60 * scale, 1), rate_hz=1),
         "idle": partial(steady, seconds=60 * scale, rate_hz=0),
         "latency": partial(alarm_latency, alarms=max(round(500 * scale), 2)),
         "sync": disk_sync,

@@ -36,6 +36,13 @@ def _shot(variant, concrete):
     return shot("any", seq=variant, concrete=concrete, temperature_c=5 + 4 * variant)
 
 
+def own_sampling(frame):
+    """As from a node whose crystal is off by some parts in a million, and whose trigger falls between two samples."""
+    share = int(frame.node[1:]) % 100 / 100
+    rate_hz, pretrigger = frame.sample_rate_hz * (1 + 1e-4 * (share - 0.5)), frame.pretrigger_samples + share / 10
+    return encode(replace(frame, sample_rate_hz=rate_hz, pretrigger_samples=pretrigger))
+
+
 def frame(number, seq, concrete=None):
     """Of the path `n<number>/a`. One path in four has damage, short of an alarm."""
     template = _shot(seq % 8, concrete or (SOUND if number % 4 else MILD))

@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 KEEPALIVE_S = 30
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.1, 10.0
-BATCH_FRAMES = 512
+BATCH_FRAMES = 256
 LARGEST_PACKET = 4 * MAX_PAYLOAD_BYTES  # above a frame's limit, so that most of what is refused is also counted
 SHIPPED_USER = "@gateway"
 EMPTY_AFTER_S = 1.0
@@ -122,7 +122,7 @@ class Connection:
         if self._mqtt.version == "5":
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.SessionExpiryInterval = 0 if self.purpose is Purpose.TRY else FOR_EVER_S
-            properties.ReceiveMaximum = BATCH_FRAMES
+            properties.ReceiveMaximum = 2 * BATCH_FRAMES
             properties.MaximumPacketSize = LARGEST_PACKET
             options = {"clean_start": self.purpose is Purpose.TRY, "properties": properties}
         try:

@@ -13,7 +13,6 @@ from piezowatch.store.shedding import StoreFullError
 log = logging.getLogger(__name__)
 
 SMALL_BATCH, SMALL_FOR_S = 16, 60.0
-TRICKLE_FRAMES, BACKLOG_GAP_S, GATHER_S = 20, 0.002, 0.15  # 20 is Mosquitto's window, unless it is raised
 SETTLE_EVERY_S = 60.0
 LONGEST_TICK_S = 5.0  # a frozen process hears nothing
 PATHS_A_SECOND = 2000  # visiting every path each second would keep a large site busy for nothing
@@ -26,17 +25,8 @@ class Intake:
         self.error: str | None = None
         self._recorder = recorder
         self._listening = self._failed = False
-        self._listened_s = self._small_until = self._trickled_at = 0.0
+        self._listened_s = self._small_until = 0.0
         self._ticked_at = self._settled_at = time.monotonic()
-
-    def gathering_s(self, now: float) -> float:
-        """How long a frame that has just come may wait for others to share its sync.
-
-        Only a steady trickle waits. A lone frame follows no recent batch, and a backlog follows a large one, or comes
-        as soon as the last is acknowledged: any wait would let the broker's window cap its rate.
-        """
-        since_s = now - self._trickled_at
-        return GATHER_S - since_s if BACKLOG_GAP_S < since_s < GATHER_S else 0.0
 
     def store(self, messages: Sequence[Message]) -> tuple[int, News]:
         """Returns how many of the first messages are dealt with, and may be acknowledged."""
@@ -48,7 +38,6 @@ class Intake:
         if news is None:
             self._small_until = time.monotonic() + SMALL_FOR_S  # a full disk may still take small batches
             return 0, News()
-        self._trickled_at = time.monotonic() if len(arrivals) < TRICKLE_FRAMES else 0.0
         return len(arrivals), news
 
     def tick(self, subscribed: bool, frames_wait: bool, paths: int) -> News:

@@ -19,6 +19,7 @@ from piezowatch.clock import DAY_NS, Clock
 from piezowatch.daemon.announcer import Announcer
 from piezowatch.daemon.broker import Broker, Login
 from piezowatch.daemon.drain import Drain
+from piezowatch.daemon.gathering import Gathering, longest_wait_s
 from piezowatch.daemon.influx import Writer
 from piezowatch.daemon.intake import Intake
 from piezowatch.daemon.news import News
@@ -60,6 +61,7 @@ class Daemon:
         self._bell.setblocking(False)
         self.recorder = Recorder(settings, db, Clock(uptime.last_known_ns(db)))
         self._intake = Intake(self.recorder)
+        self._gathering = Gathering(longest_wait_s(settings))
         self._broker = Broker(settings, self._wake, uptime.former_session_waits(db))
         self._drain = Drain(settings, self._wake)
         self._drain.use(Writer(settings.influxdb) if settings.influxdb else None)
@@ -129,7 +131,9 @@ class Daemon:
         if not connection.inbox:
             connection.read(min(BATCH_BYTES, self._health.store_max_bytes // 10))
         if connection.inbox:
+            frames, read_at = len(connection.inbox), time.monotonic()
             count, news = self._intake.store(connection.inbox)
+            self._gathering.note_batch(frames, read_at, time.monotonic())
             connection.acknowledge(count)
             self._announce(news)
 
@@ -158,14 +162,15 @@ class Daemon:
         connection, now, storing = self._broker.connection, time.monotonic(), not self._intake.error
         at_once = connection.error or (storing and (connection.more_waiting or connection.inbox))
         deadlines = (self._heartbeat_at, self._broker.retry_at, self._announcer.receipts_at, self._second_copy.due_at)
-        until = now if at_once else min(self._ticked_at + LATEST_TICK_S, *(at for at in deadlines if at is not None))
+        due_at = min(at for at in deadlines if at is not None)
+        until = now if at_once else min(self._ticked_at + LATEST_TICK_S, due_at)
         links = [connection.link] if connection.link and not connection.error else []
         reading, writing = [self._ear, *(links if storing else ())], links if connection.unsent else []
         ready, _, _ = select.select(reading, writing, [], max(until - now, 0))
+        if ready and self._ear not in ready and (wait_s := self._gathering.wait_s(now := time.monotonic())):
+            ready, _, _ = select.select([self._ear], [], [], max(min(wait_s, due_at - now), 0))
         if self._ear in ready:
             self._ear.recv(4096)
-        elif ready and (gathering_s := self._intake.gathering_s(time.monotonic())):
-            time.sleep(gathering_s)
 
     def _check_drain(self) -> None:
         if self._drain.crash:
@@ -190,6 +195,7 @@ class Daemon:
             log.error("the old settings go on: %s", error)
         else:
             self._reload_error = None
+            self._gathering = Gathering(longest_wait_s(new))
             self._broker.use(login)
             self._drain.use(writer)
             self._ticked_at, self._heartbeat_at = -LATEST_TICK_S, time.monotonic()

@@ -18,6 +18,7 @@ FINE_POINTS_A_CYCLE = 8  # at the band's top. A straight line between such point
 SKIRT = 1.25  # the filter falls to nothing over this ratio above the band
 SPARE_RECORD = 0.04  # is left for waves that come later than they did
 STEPS_AN_OCTAVE = 2
+RATE_STEP = 0.01
 
 
 class Span(msgspec.Struct, frozen=True):
@@ -55,29 +56,39 @@ def grid(span: Span) -> tuple[Floats, Floats]:
     return (times - span.origin_s).astype(np.float32), _ramp(np.minimum(rise, (span.end_s - times) / (length / 8)))
 
 
+def sampling_of(frame: Frame, span: Span) -> tuple[float, int]:
+    """The frame's rate to within `RATE_STEP`, and how many of its samples are read. Those alike share a filter."""
+    rate_hz = 1e6 * math.exp(RATE_STEP * round(math.log(frame.sample_rate_hz / 1e6) / RATE_STEP))
+    left = frame.samples.size - gate_index(frame, span.start_s)
+    return rate_hz, min(left, math.ceil(rate_hz * (1.15 * span.end_s - span.start_s)))
+
+
 class Filtered:
-    """Frames of one rate, pretrigger and length, cut to a span's band and sampled finely enough to be read anywhere."""
+    """Frames with one `sampling_of`, cut to a span's band and sampled finely enough to be read anywhere."""
 
     def __init__(self, frames: Sequence[Frame], span: Span) -> None:
-        frame = frames[0]
-        first = gate_index(frame, span.start_s)
-        reach = frame.pretrigger_samples + frame.sample_rate_hz * span.end_s * 1.15
-        rows = np.array([each.samples[first : math.ceil(reach)] for each in frames], np.float32)
-        taper, size, gains, fine = _filter(span, frame.sample_rate_hz, rows.shape[1])
+        rate_hz, count = sampling_of(frames[0], span)
+        firsts = [gate_index(frame, span.start_s) for frame in frames]
+        rows = np.array([f.samples[first : first + count] for f, first in zip(frames, firsts, strict=True)], np.float32)
+        taper, size, gains, fine = _filter(span, rate_hz, count)
         rows -= rows[:, -1:]
         rows *= taper
         spectra = np.fft.rfft(rows, size)[:, : gains.size]
         spectra *= gains
         self._values = np.asarray(np.fft.irfft(spectra, fine), np.float32).ravel()
-        self._rate_hz = frame.sample_rate_hz * fine / size
-        self._zero = (span.origin_s - (first - frame.pretrigger_samples) / frame.sample_rate_hz) * self._rate_hz
+        clocks = [
+            (f.sample_rate_hz, span.origin_s * f.sample_rate_hz + f.pretrigger_samples - first)
+            for f, first in zip(frames, firsts, strict=True)
+        ]
+        self._clocks = np.array(clocks) * (fine / size)  # each row's rate, and the place of its origin
         self._fine, self._last = fine, rows.shape[1] * fine / size - 2
 
     def at(self, rows: Sequence[int], warps: Sequence[tuple[float, float]], times_s: Floats) -> Floats:
         """Each of `rows`, in counts, at times since the origin that are scaled and then delayed by its own warp."""
-        lines = np.array(warps) * self._rate_hz
+        clocks = self._clocks[rows]
+        lines = np.array(warps) * clocks[:, :1]
         places = lines[:, :1].astype(np.float32) * times_s
-        places += (lines[:, 1:] + self._zero).astype(np.float32)
+        places += (lines[:, 1:] + clocks[:, 1:]).astype(np.float32)
         np.minimum(np.maximum(places, 0, out=places), self._last, out=places)
         whole = np.floor(places)
         places -= whole

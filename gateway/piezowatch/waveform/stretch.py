@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from piezowatch.protocol.frame import Frame
-from piezowatch.waveform.span import Filtered, Floats, Span, fast_size, grid
+from piezowatch.waveform.span import Filtered, Floats, Span, fast_size, grid, sampling_of
 
 WIDEST = math.log(1.35)
 MOST_STEPS = 8
@@ -103,7 +103,7 @@ def fit(frames: Sequence[Frame], span: Span, templates: Sequence[Template], gues
     """Each frame to its own template, from its own guess of the stretch. No frame's fit depends on the others."""
     alike = defaultdict(list)
     for place, frame in enumerate(frames):
-        alike[frame.sample_rate_hz, frame.pretrigger_samples, frame.samples.size].append(place)
+        alike[sampling_of(frame, span)].append(place)
     found: dict[int, Fit] = {}
     for places in alike.values():
         filtered = Filtered([frames[place] for place in places], span)
