@@ -5,6 +5,9 @@ import os
 
 import numpy as np
 
+from piezowatch.assessment.assess import assess
+from piezowatch.assessment.baseline import baselines_of
+from piezowatch.assessment.bundle import load_bundle
 from piezowatch.demo.shots import shot
 from piezowatch.protocol.codec import decode, encode_json
 from piezowatch.protocol.frame import Drive
@@ -45,3 +48,11 @@ def test_a_frame_in_volts_with_a_failed_thermometer_is_assessed(gateway, peer):
     del message["volts_per_count"]
     peer.publish([("n0", json.dumps(message).encode())])
     assert wait_for(lambda: daemon.sql("SELECT status, temperature_c FROM results")) == [("sound", None)]
+
+
+def test_a_pulse_that_is_not_understood_gets_no_number_without_a_baseline():
+    message = json.loads(encode_json(shot("n0"))) | {"drive": {"shape": "chirp"}}
+    frame, deck = decode(json.dumps(message).encode()), load_bundle("deck")
+    (alone,) = assess(deck, [frame], {})
+    assert (alone.status, alone.porosity_pct) == ("bad_signal", None) and "`drive`" in alone.reason
+    assert assess(deck, [frame], baselines_of([frame]))[0].status in ("sound", "unchanged")

@@ -98,14 +98,20 @@ def assess(
 
 
 def _estimates(bundle: Model, shots: Sequence[Shot]) -> list[Estimate]:
-    good = [shot for shot in shots if shot.features.fault is None]
+    faults = [shot.features.fault or _unknown_pulse(shot) for shot in shots]
+    good = [shot for shot, fault in zip(shots, faults, strict=True) if fault is None]
     estimates = iter(bundle.estimator(good) if good else ())
     return [
-        Estimate(Status.BAD_SIGNAL, shot.features.fault)
-        if shot.features.fault
-        else _vetted(next(estimates), shot.baseline)
-        for shot in shots
+        Estimate(Status.BAD_SIGNAL, fault) if fault else _vetted(next(estimates), shot.baseline)
+        for shot, fault in zip(shots, faults, strict=True)
     ]
+
+
+def _unknown_pulse(shot: Shot) -> str | None:
+    """A node that tried to declare its pulse may well have another than the model's, and only a baseline would tell."""
+    if "drive" in shot.frame.unreadable and shot.frame.drive is None and shot.baseline is None:
+        return "unknown pulse: the frame's `drive` is not understood, and no baseline shows that the model's own fits"
+    return None
 
 
 def _vetted(estimate: Estimate, baseline: Baseline | None) -> Estimate:
