@@ -111,3 +111,27 @@ def test_an_absent_gateway_is_asked_with_one_frame_and_not_with_all(gateway, pee
 
     asyncio.run(send())
     assert len(peer.messages) < 70
+
+
+def test_frames_taken_before_the_clock_is_set_get_their_times(tmp_path, broker, gateway):
+    """The power and the network went together, and the broker is back before the time server."""
+    timesyncd = tmp_path / "timesync"
+    timesyncd.mkdir()
+    (tmp_path / "sitecustomize.py").write_text(
+        "import pathlib, piezowatch.clock as clock, piezowatch.node.service as service\n"
+        f"clock.TIMESYNCD, service.LATE_S = pathlib.Path('{timesyncd}'), 0.1\n"
+    )
+    broker.kill()
+    with RedPitaya() as board:
+        node = NodeProcess(tmp_path / "node", mqtt=broker.settings(), **board.settings(interval_s=0.5, shots=1))
+        node.environment["PYTHONPATH"], started_ns = str(tmp_path), time.time_ns()
+        with node:
+            wait_for(lambda: len(node.queued()) >= 3 and "frames wait" in node.log())
+            assert decode(node.queued()[0].read_bytes()).time_ns is None
+            back_ns = time.time_ns()
+            broker.start()
+            daemon = gateway()
+            (timesyncd / "synchronized").touch()
+            wait_for(lambda: daemon.health()["frames"] >= 3)
+    rows = daemon.sql("SELECT seq, node_time, time_ns BETWEEN ? AND ? FROM results LIMIT 3", started_ns, back_ns)
+    assert rows == [(seq, 1, 1) for seq in range(3)]

@@ -45,6 +45,7 @@ class Node:
         self, settings: Settings | NodeSettings, *, resend_after_s: float = 5.0, receipts: bool = True
     ) -> None:
         self.error: str | None = None
+        self.connected = asyncio.Event()
         self.waiting = self.resent = self._bytes = 0
         self._site, self._login = settings.site, Login.of(settings.mqtt)
         self._resend_after_s, self._receipts = resend_after_s, receipts
@@ -99,10 +100,12 @@ class Node:
             try:
                 async with client, asyncio.TaskGroup() as tasks:
                     self.error, pause_s = None, RECONNECT_S
+                    self.connected.set()
                     tasks.create_task(self._listen(client))
                     tasks.create_task(self._publish(client))
             except* (aiomqtt.MqttError, OSError) as errors:
                 self.error = "{}:{}: {}".format(*mqtt.address, errors.exceptions[0])
+            self.connected.clear()
             await asyncio.sleep(pause_s)
             pause_s = min(2 * pause_s, max(self._resend_after_s / 2, RECONNECT_S))
 

@@ -46,21 +46,28 @@ class Queue:
     def add(self, frame: Frame) -> int:
         """On disk when it returns or, if the disk fails, in memory."""
         payload, number = encode(frame), next(self._numbers)
-        entry = _Entry(_name(number, payload), _on_disk(len(payload)))
-        while self._entries and self._bytes + entry.size > self._max_bytes:
+        while self._entries and self._bytes + _on_disk(len(payload)) > self._max_bytes:
             self.remove(next(iter(self._entries)))
             self.dropped += 1
             log.warning("the queue is full: its oldest frame is dropped (%d since the start)", self.dropped)
+        self._keep(number, payload)
+        return number
+
+    def rewrite(self, number: int, frame: Frame) -> None:
+        """Only for a frame that has not been sent, since the gateway would store both."""
+        earlier = self._entries[number]
+        self._keep(number, encode(frame))
+        self._discard(earlier)
+
+    def _keep(self, number: int, payload: bytes) -> None:
+        entry = _Entry(_name(number, payload), _on_disk(len(payload)))
         try:
             self._write(entry.name, payload)
         except OSError as error:
-            log.error(
-                "%s: %s; the frame waits in memory, where a power cut would lose it", self._folder, error.strerror
-            )
+            log.error("%s: %s; the frame waits in memory, which a power cut would lose", self._folder, error.strerror)
             entry = entry._replace(payload=payload)
         self._entries[number] = entry
         self._bytes += entry.size
-        return number
 
     def _write(self, name: str, payload: bytes) -> None:
         with (self._folder / name).open("wb") as file:
@@ -89,9 +96,12 @@ class Queue:
     def remove(self, number: int) -> None:
         """Not synced: a file that comes back after a power cut is only sent again."""
         if entry := self._entries.pop(number, None):
-            self._bytes -= entry.size
-            with suppress(OSError):
-                (self._folder / entry.name).unlink()
+            self._discard(entry)
+
+    def _discard(self, entry: _Entry) -> None:
+        self._bytes -= entry.size
+        with suppress(OSError):
+            (self._folder / entry.name).unlink()
 
 
 def _name(number: int, payload: bytes) -> str:

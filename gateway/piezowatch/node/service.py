@@ -13,6 +13,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from piezowatch.clock import Clock
 from piezowatch.daemon.systemd import Notifier
 from piezowatch.node.publisher import Node
 from piezowatch.node.queue import Queue
@@ -23,6 +24,8 @@ from piezowatch.store.database import exclusive
 log = logging.getLogger(__name__)
 
 LOOK_S = 0.5
+LATE_S = 600.0  # up to this age, a frame's arrival is as good as its own time
+CLOCK_PATIENCE_S = 120.0
 
 
 def run(settings: NodeSettings) -> None:
@@ -39,7 +42,8 @@ class _Service:
         self._queue = Queue(settings.state_dir / "queue", round(settings.queue_mb * 10**6))
         self._link = Node(settings, resend_after_s=settings.resend_after_s)
         self._added = asyncio.Event()
-        self._progress_at = time.monotonic()
+        self._undated: dict[int, float] = {}  # when each unsent frame without a time was taken
+        self._progress_at, self._no_wait_until = time.monotonic(), 0.0
 
     async def serve(self) -> None:
         settings, task = self._settings, asyncio.current_task()
@@ -56,7 +60,11 @@ class _Service:
         async for frame in self._source.frames():
             if not self._queue:
                 self._progress_at = time.monotonic()
-            self._queue.add(replace(frame, boot=boot, seq=next(numbers[frame.path])))
+            taken_at = time.monotonic()
+            number = self._queue.add(replace(frame, boot=boot, seq=next(numbers[frame.path])))
+            if frame.time_ns is None:
+                self._undated[number] = taken_at
+            self._date()
             self._added.set()
 
     async def _send(self) -> None:
@@ -66,9 +74,30 @@ class _Service:
             self._added.clear()
             for number in self._queue.after(last):
                 last = number
+                await self._link.connected.wait()
+                if number in self._undated:
+                    await self._await_clock(number)
                 if frame := self._queue.read(number):
                     await self._link.send(frame, then=partial(self._confirmed, number))
             await self._added.wait()
+
+    async def _await_clock(self, number: int) -> None:
+        """After an outage the broker answers before the time server does, and would get a backlog without its times."""
+        if time.monotonic() - self._undated[number] > LATE_S and time.monotonic() > self._no_wait_until:
+            deadline = time.monotonic() + CLOCK_PATIENCE_S
+            while not Clock.synchronised() and time.monotonic() < deadline:
+                await asyncio.sleep(LOOK_S)
+            self._no_wait_until = time.monotonic() + LATE_S
+        self._date()
+        self._undated.pop(number, None)
+
+    def _date(self) -> None:
+        """Once the clock is set, a frame's age gives its time."""
+        while self._undated and Clock.synchronised():
+            number, taken_at = self._undated.popitem()
+            if frame := self._queue.read(number):
+                age_ns = round((time.monotonic() - taken_at) * 1e9)
+                self._queue.rewrite(number, replace(frame, time_ns=time.time_ns() - age_ns))
 
     def _confirmed(self, number: int) -> None:
         self._queue.remove(number)
