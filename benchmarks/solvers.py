@@ -1,23 +1,28 @@
-"""Both solvers beside plain finite elements on `deck`, in CPU time on one thread.
+"""The solvers beside plain methods, in CPU time on one thread: python -m benchmarks.solvers {discs,strips}
 
-The plain method is quadratic triangles and Newmark's average acceleration, on a strip too long to echo. It is given
-a mesh graded towards the path and the patches' edges, and our own assembly and factorisation, so that only the method
-differs. It is refined until it meets the target error. Each of ours is timed at its default, which must meet it too.
+`discs` times a sweep of `deck` by the layered solver, and by the same method in plain NumPy.
+
+`strips` times both solvers on `long_deck`. The plain method is quadratic triangles and Newmark's average
+acceleration, on a strip too long to echo. It is given a mesh graded towards the path and the patches' edges, and our
+own assembly and factorisation, so that only the method differs. It is refined until it meets the target error. Each of
+ours is timed at its default, which must meet it too.
 """
 
 import argparse
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
-from statistics import fmean
+from statistics import fmean, median
 from typing import TypeVar
 
 import numpy as np
 from skfem import Basis, ElementTriP2, MeshTri
 from threadpoolctl import threadpool_limits
 
+from benchmarks import plain_discs
 from piezowatch_solver import fe, layered
 from piezowatch_solver.fe.body import interfaces, solids_at
 from piezowatch_solver.fe.gmsh import Triangles
@@ -26,7 +31,7 @@ from piezowatch_solver.fe.section import on_triangles
 from piezowatch_solver.fe.stepping import Stepper
 from piezowatch_solver.fe.system import two_port
 from piezowatch_solver.physics.forms import Real
-from piezowatch_solver.physics.specimen import Specimen
+from piezowatch_solver.physics.specimen import Glue, Layer, Specimen
 from piezowatch_solver.structure import load_structure
 
 T = TypeVar("T")
@@ -70,12 +75,45 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
     return work(), time.process_time() - start
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=400, help="of the record, at 2 MHz (default: 200 µs)")
-    parser.add_argument("--error", type=float, default=1.0, help="the target, in per cent (default: 1)")
-    parser.add_argument("--skip", type=int, default=0, choices=range(len(LADDER)), help="coarse meshes to leave out")
-    options = parser.parse_args()
+def sites(count: int) -> Iterator[Specimen]:
+    """Of `deck`'s concretes and glues, each with a skin, a wet face and damage: four layers."""
+    deck, rng = load_structure("deck").changed({"record": {"samples": 830}}), np.random.default_rng(0)
+    nominal = deck.specimen()
+    for _ in range(count):
+        solid = deck.main_solid.scaled(rng.uniform(24, 50) / 35, beta=rng.uniform(0.5, 2.5))
+        skin, wet = (
+            Layer(rng.uniform(3e-3, 8e-3), solid.scaled(0.9)),
+            Layer(rng.uniform(5e-3, 0.025), solid.scaled(1.02)),
+        )
+        sound = skin, wet, Layer(rng.uniform(0.15, 0.6), solid)
+        layers = deck.damaged(sound, [(rng.uniform(0, 0.04), rng.uniform(0, 0.8))])
+        actuator, sensor = map(Glue, rng.uniform(5e-5, 3e-4, 2))
+        yield replace(nominal, layers=layers, actuator_glue=actuator, sensor_glue=sensor)
+
+
+def discs(options: argparse.Namespace) -> None:
+    """The two take turns on each site. As many sites go first, to fill the caches of both as a sweep does."""
+    s = np.asarray(4.7 + 2j * np.pi * np.arange(97)) / 500e-6
+    methods = {"plain": plain_discs.transfer, "layered": partial(layered.transfer, tolerance=2e-3)}
+    seconds, errors = ({name: list[float]() for name in methods} for _ in range(2))
+    for number, site in enumerate(sites(2 * options.solves)):
+        solved = {name: timed(partial(method, site, s)) for name, method in methods.items()}
+        if number < options.solves:
+            continue
+        in_time = site.drive.laplace(s)[:, None] * np.exp(np.outer(s, site.record.time))
+        reference = (layered.transfer(site, s, 1e-5) @ in_time).real
+        for name, (values, taken) in solved.items():
+            seconds[name].append(taken)
+            errors[name].append(
+                float(100 * np.linalg.norm((values @ in_time).real - reference) / np.linalg.norm(reference))
+            )
+    for name in methods:
+        error = f"error {median(errors[name]):.2f} %, {max(errors[name]):.2f} % at worst"
+        ratio = fmean(seconds["plain"]) / fmean(seconds[name])
+        print(f"{name:8} {error}  {1e3 * fmean(seconds[name]):6.1f} ms a solve  {ratio:.1f} times as fast")
+
+
+def strips(options: argparse.Namespace) -> None:
     deck = load_structure("long_deck").changed({"record": {"samples": options.samples}})
     specimen = deck.specimen(30, 12)
     reference = layered.simulate(specimen, tolerance=1e-6)
@@ -98,6 +136,20 @@ def main() -> None:
         print(f"{name:8} error {error(volts):7.3f} %  {seconds:8.4f} s  {baseline / seconds:,.0f} times as fast")
         if error(volts) > options.error:
             raise SystemExit(f"{name} misses the target error")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    kinds = parser.add_subparsers(required=True)
+    of_discs, of_strips = kinds.add_parser("discs"), kinds.add_parser("strips")
+    of_discs.add_argument("--solves", type=int, default=150, help="that are timed (default: 150)")
+    of_discs.set_defaults(run=discs)
+    of_strips.add_argument("--samples", type=int, default=400, help="of the record, at 2 MHz (default: 200 µs)")
+    of_strips.add_argument("--error", type=float, default=1.0, help="the target, in per cent (default: 1)")
+    of_strips.add_argument("--skip", type=int, default=0, choices=range(len(LADDER)), help="coarse meshes to leave out")
+    of_strips.set_defaults(run=strips)
+    options = parser.parse_args()
+    options.run(options)
 
 
 if __name__ == "__main__":

@@ -93,7 +93,16 @@ def test_the_table_of_materials_works_in_both_solvers():
     assert np.linalg.norm(fe - layered) < 0.005 * np.linalg.norm(fe) < np.linalg.norm(fe - law)
 
 
-def test_the_benchmark_runs():
-    command = [sys.executable, ROOT / "benchmarks/solvers.py", "--samples", "200", "--error", "40"]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    assert [line.split()[0] for line in lines[-3:]] == ["plain", "fe", "layered"]
+def benchmark(arguments):
+    command = [sys.executable, "-m", "benchmarks.solvers", *arguments.split()]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+    return [line.split() for line in done.stdout.splitlines()]
+
+
+def test_the_benchmark_of_strips_runs():
+    assert [words[0] for words in benchmark("strips --samples 200 --error 40")[-3:]] == ["plain", "fe", "layered"]
+
+
+def test_the_benchmark_of_discs_compares_equal_answers():
+    errors = {words[0]: float(words[2]) for words in benchmark("discs --solves 1")}
+    assert errors == pytest.approx({"plain": 0, "layered": 0}, abs=1)
