@@ -57,9 +57,9 @@ def gateway(folder, scale):
 
 
 def lab(folder, scale):
-    (folder / "long.yaml").write_text(f"base: deck\nrecord: {{samples: {1024 * scale}}}\n")
-    for method in ("layered", "fe"):
-        arguments = "--structure long.yaml --porosity 30 --depth 12 --out wave.csv"
+    for method, base in (("layered", "deck"), ("fe", "long_deck")):
+        (folder / f"{method}.yaml").write_text(f"base: {base}\nrecord: {{samples: {1024 * scale}}}\n")
+        arguments = f"--structure {method}.yaml --porosity 30 --depth 12 --out wave.csv"
         yield "a record of 512 µs", f"simulate --method {method}", arguments
     yield "480 solves", "sweep", f"--structure deck --count {480 * scale} --jobs 1 --out solves"
     yield "120 solves", "evaluate", f"--model deck --count {120 * scale} --jobs 1"

@@ -59,11 +59,15 @@ def test_an_oscilloscope_file_gives_back_a_structure_far_from_the_nominal(site, 
     assert (tmp_path / "match.png").stat().st_size > 20_000
 
 
-def calibrated_on(folder, given, true):
-    """The structure that `given` becomes on one recording of `deck` with the changes `true`, and the findings."""
+def calibrated_on(folder, given, true, stray=0.0):
+    """The structure that `given` becomes on one recording of `deck` with the changes `true`, and the findings.
+
+    `stray` is the size of an echo that no layer sends.
+    """
     (folder / "given.yaml").write_text(f"base: deck\nrecord: {{samples: 256, sample_rate_mhz: 1}}\n{given}")
     slab = DECK.changed(true)
-    save_as_oscilloscope(folder / "slab.csv", slab.sampling.time, layered.simulate(slab.specimen(), 1e-3))
+    volts = layered.simulate(slab.specimen(), 1e-3)
+    save_as_oscilloscope(folder / "slab.csv", slab.sampling.time, volts + stray * np.roll(volts, 110))
     done = calibrate(folder, folder, f"{folder}/slab.csv --json")
     assert done.exit_code == 0, done.output
     return load_structure(folder / "fitted.yaml"), json.loads(done.stdout)
@@ -85,11 +89,19 @@ def test_the_field_narrows_to_what_was_found_and_no_further(tmp_path):
         assert getattr(field, name) == getattr(DECK.ranges, name)
 
 
+def test_one_path_with_a_stones_echo_narrows_only_the_stiffness(tmp_path):
+    fitted, found = calibrated_on(tmp_path, "field: {thickness_mm: [150, 170]}", {"thickness_mm": 160}, stray=0.3)
+    assert any("Stones and bars can leave that much" in warning for warning in found["warnings"])
+    assert 27 < fitted.ranges.youngs_gpa[0] < 35 < fitted.ranges.youngs_gpa[1] < 45
+    assert fitted.ranges.poisson == DECK.ranges.poisson
+    assert fitted.ranges.thickness_mm[0] <= 150 < 170 <= fitted.ranges.thickness_mm[1]
+
+
 def test_a_far_face_that_is_not_heard_leaves_the_thickness_open(tmp_path):
     given = "thickness_mm: 500\nfield: {thickness_mm: [450, 600]}"
     fitted, found = calibrated_on(tmp_path, given, {"thickness_mm": 580})
     assert not found["values"]["thickness_mm"]["determined"]
-    assert fitted.ranges.thickness_mm[0] <= 450 < 600 <= fitted.ranges.thickness_mm[1]
+    assert (fitted.thickness_mm, fitted.ranges.thickness_mm) == (500, (450, 600))
 
 
 def test_a_recording_of_something_else_gives_no_structure(site, tmp_path):

@@ -5,7 +5,7 @@ Gain and polarity are not unknowns: every comparison takes the factor that suits
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,7 +17,9 @@ from piezowatch_training.inverse.unknowns import Forward, Real, Unknown
 
 MATCHED, USABLE = 0.03, 0.25
 """Mismatches below which a search ends, and above which a fit on concrete without stones says nothing."""
-STARTS = 4
+STARTS = 3
+"""The likeliest guesses are refined, and then as many of other thicknesses: one kind of echo can pass for another."""
+OTHER_THICKNESS = 0.1
 REACH = 3.0
 """How many of the prior's standard deviations a fit may stray."""
 
@@ -46,6 +48,13 @@ class Belief:
     @property
     def spread(self) -> Real:
         return np.sqrt(self.covariance.diagonal())
+
+    def doubting(self, unknowns: Sequence[Unknown], prior: "Belief") -> Self:
+        """As unsure of these as the prior was."""
+        covariance, rows = self.covariance.copy(), list(unknowns)
+        covariance[rows] = covariance[:, rows] = 0
+        covariance[rows, rows] = prior.covariance[rows, rows]
+        return replace(self, covariance=covariance)
 
 
 @dataclass(frozen=True)
@@ -105,7 +114,12 @@ def _starts(recording: Recording, prior: Belief, guesses: Guesses) -> Iterator[R
     for column, speed in enumerate(speeds):
         waves = guesses.echoes @ np.interp(time - guesses.time[:, None] * math.exp(-speed), since, sent, 0, 0)
         likeness[:, column] = np.abs(waves @ advanced.T) / (np.linalg.norm(waves, axis=1, keepdims=True) + 1e-30)
-    for row in np.argsort(-likeness.max(axis=(1, 2)))[:STARTS]:
+    ranked, thickness = np.argsort(-likeness.max(axis=(1, 2))).tolist(), guesses.values[:, Unknown.THICKNESS]
+    rows = ranked[:STARTS]
+    for row in ranked:
+        if len(rows) < 2 * STARTS and np.abs(thickness[rows] - thickness[row]).min() > OTHER_THICKNESS:
+            rows.append(row)
+    for row in rows:
         column, delay = np.unravel_index(likeness[row].argmax(), likeness.shape[1:])
         start = guesses.values[row].copy()
         start[[Unknown.SPEED, Unknown.DELAY]] += speeds[column], delays[delay]

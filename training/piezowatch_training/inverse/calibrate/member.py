@@ -4,7 +4,7 @@ their mean."""
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -26,6 +26,8 @@ REFERENCE_C = 20.0
 """At which a structure states its concrete."""
 HEARD = 1.25
 """The far face is heard if the mismatch grows so many times without it."""
+ROUGH, SEVERAL = 0.05, 3
+"""Beyond this mismatch a fit may have taken one echo for another, which only so many paths can show."""
 
 
 def doubt(structure: Structure) -> Belief:
@@ -48,18 +50,32 @@ class Member:
 
     @property
     def by_path(self) -> Real:
-        """A row of values for each usable path, with the speed that it would have at 20 °C."""
+        """A row of values for each usable path, with the speed that it would have at 20 °C.
+
+        A path that does not hear the far face takes the thickness of those that do, or else the structure's.
+        """
         rows = np.array([one.values for one in self.usable])
         per_kelvin = middle(self.structure.ranges.speed_pct_per_k) / 100
         for row, one in zip(rows, self.usable, strict=True):
             if one.recording.temperature_c is not None:
                 row[Unknown.SPEED] -= per_kelvin * (one.recording.temperature_c - REFERENCE_C)
+        deaf = [one.spread[Unknown.THICKNESS] >= doubt(self.structure).spread[Unknown.THICKNESS] for one in self.usable]
+        heard = rows[np.logical_not(deaf), Unknown.THICKNESS]
+        rows[deaf, Unknown.THICKNESS] = heard.mean() if heard.size else 0
         return rows
 
     @property
+    def typical_mismatch(self) -> float:
+        return float(np.median([one.mismatch for one in self.usable]))
+
+    @property
     def mean(self) -> Belief:
-        """It is no surer than one path, since what a path leaves open, they all do."""
-        return Belief(self.by_path.mean(axis=0), np.mean([one.covariance for one in self.usable], axis=0))
+        """It is no surer than one path, since what a path leaves open, they all do. Nor is it surer than they agree."""
+        rows, covariance = self.by_path, np.mean([one.covariance for one in self.usable], axis=0)
+        mean = Belief(rows.mean(axis=0), covariance + np.cov(rows.T, bias=True))
+        if self.typical_mismatch > ROUGH and len(rows) < SEVERAL:
+            return mean.doubting([Unknown.POISSON, Unknown.DAMPING, Unknown.THICKNESS], doubt(self.structure))
+        return mean
 
 
 def fit_member(structure: Structure, recordings: Sequence[Recording], workers: Workers) -> Member:
@@ -93,6 +109,4 @@ def _fit_path(prior: Belief, guesses: Guesses, recording: Recording) -> Fit:
     bottomless = found.values + math.log(4) * np.eye(len(Unknown))[Unknown.THICKNESS]
     if mismatch(recording, matched(recording, recording.forward(bottomless))) > HEARD * max(found.mismatch, MATCHED):
         return found
-    covariance = found.covariance.copy()
-    covariance[Unknown.THICKNESS] = covariance[:, Unknown.THICKNESS] = prior.covariance[Unknown.THICKNESS]
-    return replace(found, covariance=covariance)
+    return found.doubting([Unknown.THICKNESS], prior)

@@ -15,14 +15,13 @@ from piezowatch_solver.structure.sections import GPA, MM
 from piezowatch_training.inverse.calibrate.cores import Core
 from piezowatch_training.inverse.calibrate.fitting import REACH, scatter
 from piezowatch_training.inverse.calibrate.law import Law
-from piezowatch_training.inverse.calibrate.member import Member, doubt
+from piezowatch_training.inverse.calibrate.member import ROUGH, Member, doubt
 from piezowatch_training.inverse.calibrate.recordings import short_name
 from piezowatch_training.inverse.unknowns import MEMBER, Real, Unknown, member_at
 from piezowatch_training.models.whole_waveform.scores import QUANTITIES, Outcome
 
 Findings = dict[str, Any]
 
-ROUGH = 0.05
 DETERMINED = 0.5
 """A value is determined if the data leave less than this share of the doubt that there was before."""
 BY_THE_PATCHES = ("density_kg_m3", "spacing_mm")
@@ -74,7 +73,7 @@ def _warnings(member: Member) -> list[str]:
         for name, fit in member.fits.items()
         if not fit.usable
     ]
-    if (typical := np.median([fit.mismatch for fit in member.usable])) > ROUGH:
+    if (typical := member.typical_mismatch) > ROUGH:
         found.append(
             f"{typical:.0%} of the typical baseline is not accounted for, so the fitted values are rough. "
             + (
