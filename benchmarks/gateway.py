@@ -58,7 +58,7 @@ def steady(start, seconds, rate_hz):
 
 def alarm_latency(start, alarms):
     """From a node's publishing of the third damaged frame to the alarm on MQTT, which follows its commit."""
-    with start("piezowatch", paths=alarms) as ours:
+    with start("piezowatch", paths=alarms, warm_up=2) as ours:
         ours.peer.subscribe("piezowatch/+/+/alarms/#")
         sent_at = {}
         for each in paced([frame(number, seq, CRITICAL) for number in range(alarms) for seq in (2, 3, 4)], 100):
@@ -112,7 +112,7 @@ def cases(scale):
         "backlog": partial(burst, frames=frames, name="Backlog, MessagePack", backlog=True),
         "json": partial(burst, frames=frames // 2, name="Burst, JSON", encoder=encode_json, memory=False),
         "sampling": partial(burst, frames=frames, name="Burst, own samplings", encoder=own_sampling, memory=False),
-        "paths": partial(burst, frames=frames, name=f"Burst, {many:,} paths", paths=many),
+        "paths": partial(burst, frames=frames, name=f"Burst, {many:,} paths", paths=many, warm_up=2),
         "v2": partial(burst, frames=frames, name="Burst, `version: 2`", version=2),
         "100": partial(steady, seconds=20 * scale, rate_hz=100),
         "1": partial(steady, seconds=max(60 * scale, 1), rate_hz=1),

@@ -24,6 +24,7 @@ from tests.harness.servers import Mosquitto
 from tests.harness.traffic import START_NS
 
 BASELINE_FRAMES = 4
+WEATHERS = 8  # a path learns each when it first meets it, which a site does in its first year
 
 
 def scratch():
@@ -45,7 +46,7 @@ def own_sampling(frame):
 
 def frame(number, seq, concrete=None):
     """Of the path `n<number>/a`. One path in four has damage, short of an alarm."""
-    template = _shot(seq % 8, concrete or (SOUND if number % 4 else MILD))
+    template = _shot(seq % WEATHERS, concrete or (SOUND if number % 4 else MILD))
     return replace(template, node=f"n{number}", seq=seq, time_ns=START_NS + seq * 10**9)
 
 
@@ -87,8 +88,8 @@ class Bench:
 
 
 @contextmanager
-def bench(stack, influxdb, paths=100, version=1, mosquitto=None):
-    """`stack` is "usual" or "piezowatch". Each path has sent two frames by the time that it is yielded."""
+def bench(stack, influxdb, paths=100, version=1, mosquitto=None, warm_up=WEATHERS * 2):
+    """`stack` is "usual" or "piezowatch". Each path has sent `warm_up` frames by the time that it is yielded."""
     with ExitStack() as contexts:
         folder = Path(contexts.enter_context(scratch()))
         broker = contexts.enter_context(Mosquitto(folder / "broker", executable=mosquitto))
@@ -104,7 +105,7 @@ def bench(stack, influxdb, paths=100, version=1, mosquitto=None):
             process = Gateway(folder, mqtt=broker.settings(), influxdb=settings)
             _commission(process.state_dir, paths)
         running = Bench(contexts.enter_context(process), contexts.enter_context(Peer(broker)), database, paths)
-        running.peer.publish(running.messages(2 * paths))
+        running.peer.publish(running.messages(warm_up * paths))
         running.wait_until_stored()
         yield running
 

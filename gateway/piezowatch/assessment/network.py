@@ -1,17 +1,19 @@
 """A TFLite network with one float32 input [batch, n] and one float32 output [batch, m]."""
 
+import math
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Resizing an interpreter replans its memory, so each of these batch sizes keeps an interpreter of its own.
-BATCH_SIZES = (16, 4, 1)
+# An interpreter holds its own copy of the weights, and resizing one replans its memory. So there is one, of the least
+# size that LiteRT's kernels work at full speed on.
+BATCH_ROWS = 6
 
 
 class Network:
@@ -20,46 +22,32 @@ class Network:
     _announced = False  # a process's first model makes LiteRT print a line to standard error, and no setting stops it
 
     def __init__(self, model: bytes) -> None:
-        self._model = model
+        from ai_edge_litert.interpreter import Interpreter  # not needed by commands that only read a manifest
+
         self._lock = threading.Lock()  # an interpreter is not thread-safe
-        self._interpreters: dict[int, Any] = {}
-        single = self._open()
-        inputs, outputs = single.get_input_details(), single.get_output_details()
+        interpreter = self._interpreter = Interpreter(model_content=model, num_threads=1)
+        inputs, outputs = interpreter.get_input_details(), interpreter.get_output_details()
         ends = [*inputs, *outputs]
         if len(inputs) != 1 or len(outputs) != 1 or any(e["dtype"] != np.float32 or len(e["shape"]) != 2 for e in ends):
             raise ValueError("the network must have one input and one output, each float32 with a row a frame")
         self._input, self._output = (int(end["index"]) for end in ends)
         self.inputs, self.outputs = (int(end["shape"][1]) for end in ends)
-        if not Network._announced:
-            Network._announced = True
-            with _muted():
-                self._allocate(1)
+        interpreter.resize_tensor_input(self._input, [BATCH_ROWS, self.inputs])
+        with nullcontext() if Network._announced else _muted():
+            interpreter.allocate_tensors()
+        Network._announced = True
         self(np.zeros((1, self.inputs)))  # so that a model which cannot run fails now, not on a frame
 
     def __call__(self, rows: NDArray[np.floating[Any]]) -> NDArray[np.float32]:
-        rows = np.ascontiguousarray(rows, np.float32)
-        answers = np.empty((len(rows), self.outputs), np.float32)
-        done = 0
+        padded = np.zeros((math.ceil(len(rows) / BATCH_ROWS), BATCH_ROWS, self.inputs), np.float32)
+        padded.reshape(-1, self.inputs)[: len(rows)] = rows
+        answers = np.empty((len(padded), BATCH_ROWS, self.outputs), np.float32)
         with self._lock:
-            for size in BATCH_SIZES:
-                while len(rows) - done >= size:
-                    interpreter = self._interpreters.get(size) or self._allocate(size)
-                    interpreter.set_tensor(self._input, rows[done : done + size])
-                    interpreter.invoke()
-                    answers[done : done + size] = interpreter.get_tensor(self._output)
-                    done += size
-        return answers
-
-    def _open(self) -> Any:
-        from ai_edge_litert.interpreter import Interpreter  # not needed by commands that only read a manifest
-
-        return Interpreter(model_content=self._model, num_threads=1)
-
-    def _allocate(self, size: int) -> Any:
-        interpreter = self._interpreters[size] = self._open()
-        interpreter.resize_tensor_input(self._input, [size, self.inputs])
-        interpreter.allocate_tensors()
-        return interpreter
+            for batch, answer in zip(padded, answers, strict=True):
+                self._interpreter.set_tensor(self._input, batch)
+                self._interpreter.invoke()
+                answer[:] = self._interpreter.get_tensor(self._output)
+        return answers.reshape(-1, self.outputs)[: len(rows)]
 
 
 @contextmanager

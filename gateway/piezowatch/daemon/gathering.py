@@ -29,7 +29,7 @@ class Gathering:
 
     def note_batch(self, frames: int, read_at: float, stored_at: float) -> None:
         gap_s = (read_at - self._read_at) / frames
-        steady = frames < BACKLOG_FRAMES and gap_s < self.longest_s / 2 and (frames > 1 or not self._waited)
+        steady = frames < BACKLOG_FRAMES and gap_s < 0.6 * self.longest_s and (frames > 1 or not self._waited)
         self._steady = self._steady + 1 if steady else 0
         self._gap_s = gap_s if self._steady < 2 else (self._gap_s + gap_s) / 2
         self._read_at, self._stored_at, self._waited = read_at, stored_at, False

@@ -167,10 +167,16 @@ class Daemon:
         links = [connection.link] if connection.link and not connection.error else []
         reading, writing = [self._ear, *(links if storing else ())], links if connection.unsent else []
         ready, _, _ = select.select(reading, writing, [], max(until - now, 0))
-        if ready and self._ear not in ready and (wait_s := self._gathering.wait_s(now := time.monotonic())):
-            ready, _, _ = select.select([self._ear], [], [], max(min(wait_s, due_at - now), 0))
         if self._ear in ready:
             self._ear.recv(4096)
+        elif ready:
+            self._pause(min(time.monotonic() + self._gathering.wait_s(time.monotonic()), due_at))
+
+    def _pause(self, until: float) -> None:
+        """Only a signal cuts it short."""
+        while (left_s := until - time.monotonic()) > 0 and not (self._stopping or self._reloading):
+            if select.select([self._ear], [], [], left_s)[0]:
+                self._ear.recv(4096)
 
     def _check_drain(self) -> None:
         if self._drain.crash:
