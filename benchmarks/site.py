@@ -14,6 +14,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
@@ -22,7 +23,7 @@ import yaml
 
 from piezowatch.store import database, forecasts, paths
 from tests.harness.gateway import Gateway
-from tests.harness.process import program
+from tests.harness.process import program, wait_for
 from tests.harness.servers import Mosquitto
 from tests.harness.sites import FATES, HOUR, history
 
@@ -61,12 +62,9 @@ def fill(folder, count, days, every_ns):
     site.config.write_text(yaml.safe_dump(yaml.safe_load(site.config.read_text()) | layout))
 
 
-def wait_for_forecasts(folder):
-    while True:
-        with database.reading(folder / "state") as db:
-            if len(forecasts.kept(db)) == len(paths.ids(db)):
-                return
-        time.sleep(1)
+def all_forecast(folder):
+    with database.reading(folder / "state") as db:
+        return len(forecasts.kept(db)) == len(paths.ids(db))
 
 
 def row(name, walls_s, cpu_s):
@@ -110,12 +108,15 @@ def main():
             fill(folder, options.paths, options.days, options.every_h * HOUR)
         settings = yaml.safe_load((folder / "piezowatch.yaml").read_text())
         settings |= {"state_dir": str(folder / "state"), "mqtt": broker.settings()}
-        with Gateway(Path(scratch, "gateway"), **settings) as daemon:
+        daemon = Gateway(Path(scratch, "gateway"), **settings).start(wait=False)
+        with ExitStack() as stack:
+            stack.callback(daemon.kill)
+            wait_for(lambda: not daemon.running or daemon.ready(), timeout=900)  # it first checks the whole store
             with database.reading(folder / "state") as db:
                 counts = [database.number(db, f"SELECT count(*) FROM {table}") for table in ("paths", "results")]
             print("{:,} paths, {:,} frames, {:,.0f} MB".format(*counts, daemon.health()["store_bytes"] / 1e6))
             print("| | Wall, s | CPU, s | Goal, s |\n|---|---|---|---|")
-            wait_for_forecasts(folder)
+            wait_for(lambda: all_forecast(folder), timeout=900, interval=1)
             before = peak_mib(daemon.pid)
             for address in PAGES:
                 time_page(daemon, address)
