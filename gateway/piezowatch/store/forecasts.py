@@ -15,10 +15,11 @@ _COLUMNS = """time_ns, model, porosity_pct, coalesce(porosity_pct_high - porosit
 _NUMBERED = "FROM results WHERE path_id = :path AND depth_mm NOT NULL AND porosity_pct NOT NULL"
 _FIRST = f"SELECT {_COLUMNS} {_NUMBERED} AND time_ns BETWEEN :start AND :end ORDER BY time_ns LIMIT {MOST_READINGS + 1}"
 # The last reading of each step, at a look-up a step. Steps lengthen into the past, so new decay is seen in detail.
+# There is one lower bound: of two, SQLite searches by the first, and an empty step would read the whole record.
 _SAMPLED = f"""WITH RECURSIVE steps(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM steps WHERE n + 1 < {MOST_READINGS})
     SELECT {_COLUMNS} FROM results WHERE path_id = :path AND time_ns IN (
-        SELECT (SELECT time_ns {_NUMBERED} AND time_ns >= :start AND time_ns <= :end - :unit * n * (n + 100)
-            AND time_ns > :end - :unit * (n + 1) * (n + 101) ORDER BY time_ns DESC LIMIT 1) FROM steps)
+        SELECT (SELECT time_ns {_NUMBERED} AND time_ns <= :end - :unit * n * (n + 100)
+            AND time_ns > max(:start - 1, :end - :unit * (n + 1) * (n + 101)) ORDER BY time_ns DESC LIMIT 1) FROM steps)
     ORDER BY time_ns"""
 
 _decode = msgspec.json.Decoder(Forecast).decode
