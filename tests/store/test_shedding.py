@@ -57,3 +57,14 @@ def test_a_fault_that_comes_and_goes_for_ever_loses_only_episodes_that_nobody_ac
     assert len(states) + small.recorder.totals()["shed"]["fault_events"] == 5002
     second_copy = database.open_file(small.state_dir / database.RESERVE, readonly=True)
     assert database.number(second_copy, "SELECT count(*) FROM events") == len(states)
+
+
+def test_a_node_is_named_only_while_it_crowds_the_store(small, monkeypatch):
+    send(
+        small,
+        [replace(TINY, node=node, seq=seq) for node, count in (("quiet", 5), ("loud", 3000)) for seq in range(count)],
+    )
+    assert list(small.recorder.totals()["crowding"]) == ["loud"]
+    monkeypatch.setattr("piezowatch.daemon.recorder.Recorder._max_bytes", 4_000_000)
+    send(small, [replace(TINY, node="quiet", seq=5)])
+    assert small.recorder.totals()["crowding"] == {}

@@ -8,7 +8,7 @@ import msgspec
 from piezowatch.alarms.machine import PathKey
 from piezowatch.alarms.table import Alarm, State
 from piezowatch.daemon import points
-from piezowatch.daemon.broker import Connection
+from piezowatch.daemon.connection import Connection
 from piezowatch.daemon.drain import Drain
 from piezowatch.daemon.news import News, Standings
 from piezowatch.protocol import topics

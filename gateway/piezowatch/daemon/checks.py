@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from piezowatch.daemon import points
-from piezowatch.daemon.broker import Connection, Login, Purpose
+from piezowatch.daemon.connection import Connection, Login, Purpose
 from piezowatch.daemon.influx import Writer, databases
 from piezowatch.errors import InputError
 from piezowatch.protocol import topics

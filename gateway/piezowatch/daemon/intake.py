@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 
-from piezowatch.daemon.broker import Message
+from piezowatch.daemon.connection import Message
 from piezowatch.daemon.news import News
 from piezowatch.daemon.recorder import Arrival, Recorder
 from piezowatch.store.shedding import StoreFullError

@@ -17,7 +17,8 @@ import msgspec
 
 from piezowatch.clock import DAY_NS, Clock
 from piezowatch.daemon.announcer import Announcer
-from piezowatch.daemon.broker import Broker, Login
+from piezowatch.daemon.broker import Broker
+from piezowatch.daemon.connection import Login
 from piezowatch.daemon.drain import Drain
 from piezowatch.daemon.gathering import Gathering, longest_wait_s
 from piezowatch.daemon.influx import Writer
@@ -162,15 +163,14 @@ class Daemon:
         connection, now, storing = self._broker.connection, time.monotonic(), not self._intake.error
         at_once = connection.error or (storing and (connection.more_waiting or connection.inbox))
         deadlines = (self._heartbeat_at, self._broker.retry_at, self._announcer.receipts_at, self._second_copy.due_at)
-        due_at = min(at for at in deadlines if at is not None)
-        until = now if at_once else min(self._ticked_at + LATEST_TICK_S, due_at)
+        until = now if at_once else min(self._ticked_at + LATEST_TICK_S, *(at for at in deadlines if at is not None))
         links = [connection.link] if connection.link and not connection.error else []
         reading, writing = [self._ear, *(links if storing else ())], links if connection.unsent else []
         ready, _, _ = select.select(reading, writing, [], max(until - now, 0))
         if self._ear in ready:
             self._ear.recv(4096)
         elif ready:
-            self._pause(min(time.monotonic() + self._gathering.wait_s(time.monotonic()), due_at))
+            self._pause(min(time.monotonic() + self._gathering.wait_s(time.monotonic()), self._heartbeat_at))
 
     def _pause(self, until: float) -> None:
         """Only a signal cuts it short."""

@@ -20,6 +20,7 @@ from piezowatch.views.health import Health
 MAX_TEXT = 4000
 
 _ESCAPES = {**dict.fromkeys(range(32), " "), ord("\\"): "\\\\", ord('"'): '\\"'}
+_SHED = ("frames", "alarm_frames", "fault_events", "results", "points")
 _MEASURES = (
     *("peak_v", "peak_time_s", "onset_s", "temperature_c", "supply_v"),
     *("porosity_pct", "porosity_pct_low", "porosity_pct_high", "depth_mm", "depth_mm_low", "depth_mm_high"),
@@ -107,7 +108,8 @@ def gateway(health: Health) -> str:
     fields = _fields(
         **numbers,
         rejected=sum(health.rejected.values()),
-        **{f"shed_{what}": health.shed.get(what, 0) for what in ("frames", "results", "points")},
+        **{f"shed_{what}": health.shed.get(what, 0) for what in _SHED},
+        crowding=sum(health.crowding.values()),
         store_recovered=int(health.store_recovered is not None),
         reload_failed=int(health.reload_error is not None),
         model=health.model,

@@ -23,7 +23,8 @@ class Counters:
         self[name] += count
 
     def group(self, prefix: str) -> dict[str, int]:
-        return {name.removeprefix(prefix): value for name, value in self._values.items() if name.startswith(prefix)}
+        named = (name for name in self._values if name.startswith(prefix))
+        return {name.removeprefix(prefix): self[name] for name in named if self[name]}
 
     def flush(self) -> None:
         while self._changed:

@@ -68,6 +68,8 @@ class Shedder:
         self._max_bytes, self._unmeasured_bytes = max_bytes, incoming_bytes
         on_disk = self._file_bytes + max(shutil.disk_usage(self._state_dir).free - LEAVE_FREE_BYTES, 0)
         self.cap_bytes = min(max_bytes, max(on_disk, SMALLEST_CAP_BYTES))
+        if self._room() > self.cap_bytes / 5:
+            self._forget_crowding(but=None)
         if self._room() >= incoming_bytes:
             return
         for _ in self._steps():
@@ -91,6 +93,7 @@ class Shedder:
         # Paths that nobody has commissioned have one share a node, so that a node gains no room by making up names.
         sharing = Counter(node for _, node, commissioned in paths if not commissioned)
         greediest = self._greediest({path_id: node for path_id, node, _ in paths})
+        self._forget_crowding(but=greediest)
         for only in (greediest, None) if greediest and len({node for _, node, _ in paths}) > 1 else (None,):
             weights = {path_id: known or sharing[node] for path_id, node, known in paths if only in (node, None)}
             for what, holdings, share, cut in (
@@ -108,6 +111,10 @@ class Shedder:
             for count in self._outbox.shed_fault_events(greediest, FAULT_EVENTS_SHARE * self.cap_bytes):
                 self._count("points", count, greediest)
                 yield
+
+    def _forget_crowding(self, but: str | None) -> None:
+        for node in self._counters.group("crowding.").keys() - {but}:
+            self._counters[f"crowding.{node}"] = 0
 
     def _greediest(self, nodes: dict[int, str]) -> str | None:
         """The node that holds more than all the others together."""
