@@ -199,3 +199,10 @@ def test_a_low_supply_is_not_hidden_behind_no_alarm(site):
         site.wait(HOUR)
     assert "1 of 1 path needs attention" in site.get("/").text
     assert "Low supply Sound" in row(site, "n1")
+
+
+def test_new_decay_is_not_called_steady(site):
+    site.send("n1", 3)
+    site.send("n1", 5, concrete=WARNING)
+    assert "No date" in row(site, "n1")
+    assert "too briefly to tell" in site.get("/path?name=n1/a").text

@@ -98,7 +98,9 @@ def path(db: Connection, models: Models, name: str, period: str, event: int | No
         raise NotFound("There is no such path or period at this site.")
     (summary,) = found
     rules, changes = models.rules(*key), list(history.latest_changes(db, key))
-    said = forecasts.kept(db, key).get(key) or forecast.of_path(db, key, rules)  # the same as on the overview
+    said = forecasts.kept(db, key).get(key)  # the same dates as on the overview
+    if not (said and said.growing):  # the reason for having none may be out of date within hours
+        said = forecast.of_path(db, key, rules)
     period = period or ("ahead" if said.band else "all")
     ahead = said.band if period == "ahead" else ()
     first_ns, last_ns = trends.extent(db, summary.id) or (now_ns, now_ns)
