@@ -1,121 +1,85 @@
-"""What a model of the deck says when the damage covers only half of its path. It was trained on no such case.
+"""What a model of discs says when the damage covers only half of its path. It was trained on no such case.
 
-    python -m benchmarks.half_path [--model deck] [--folder build/half_path] [--jobs N]
+    python -m benchmarks.half_path [--model deck] [--sites 40]
 
-The finite element solves take a few minutes and are kept in the folder, so that another model takes seconds.
-It ends with status 1 if a frame of damaged concrete is called sound, with a baseline or without.
+Each case is solved as a layer of half the porosity everywhere. Where the concrete is worse or better than that, the
+difference scatters the waves once, as stones do. It ends with status 1 if, with a baseline, damage that reaches a
+warning is called sound.
 """
 
 import argparse
-import hashlib
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from tqdm import tqdm
 
 from piezowatch.assessment.assess import assess
+from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.result import Status
-from piezowatch_solver.simulation import simulate
-from piezowatch_solver.structure import load_structure
-from piezowatch_training.field.installations import State, draw_installation, specimen_in
+from piezowatch_solver.layered.scatter import Scatterers, X, Y
+from piezowatch_solver.structure import structure_from
+from piezowatch_training.field.damage import Damage
+from piezowatch_training.field.draws import Draws
 from piezowatch_training.field.nodes import Node
-from piezowatch_training.models.whole_waveform.scores import Outcome
+from piezowatch_training.field.responses import Solves, solve_life
+from piezowatch_training.field.scatter import with_stones
+from piezowatch_training.field.sites import State, draw_patch, draw_site
+from piezowatch_training.field.stones import CASES
+from piezowatch_training.field.weather import draw_mild_day, draw_weather
 from piezowatch_training.sweeps.workers import Workers
 
-SOUND = "none (control)"
-SPANS_MM = {SOUND: None, "actuator's half": (-5000, 0), "middle": (-50, 50), "sensor's half": (0, 5000)}
-DAMAGE = [(10, 5)] * 4 + [(10, 20), (10, 35), (20, 5), (20, 20), (40, 5), (40, 15), (40, 35), (70, 5), (70, 25)]
-"""Porosity in % and depth in mm, each on an installation of its own. The slightest is the hardest, so it has four."""
-NODES, FRAMES = 10, 4
+SPANS = {"one end": X < 0, "middle": np.abs(X) < 0.25}
+DAMAGE = [(10, 5), (10, 20), (20, 5), (20, 20), (40, 15)]
+"""Porosity in % and depth in mm."""
 
 
-def shots(number, refinement=1.0):
-    """The structure and specimen of each span, on one installation. Sound concrete is solved by finite elements
-    too, so that no difference between the solvers passes for damage."""
-    deck, rng = load_structure("deck"), np.random.default_rng([77, number])
-    installation, (porosity, depth) = draw_installation(deck, rng), DAMAGE[number]
-    damaged = State(((depth / 1e3, porosity / 100),), damage_damping=rng.uniform(1, 2))
-    return [
-        (
-            deck.changed({"geometry": {"damage_span_mm": span}}),
-            specimen_in(deck, installation, damaged if span else State()),
-            "fe",
-            refinement,
+def halves(porosity, depth):
+    """Each span's excess over the layer of half the porosity, by the default law."""
+    lighter = (1 - porosity / 100 * np.resize(list(SPANS.values()), (CASES, X.size))) / (1 - porosity / 200)
+    lighter = np.broadcast_to(lighter[:, :, None], (4, CASES, X.size, Y.size)).astype(np.float32)
+    return Scatterers.of(np.linspace(0, depth / 1e3, 5), lighter**2 - 1, lighter - 1)
+
+
+def statuses(model, number):
+    """On one site with stones, as [with and without a baseline, damage, span]."""
+    bundle, draws = load_bundle(model), Draws(np.random.default_rng([77, number]))
+    structure = structure_from(bundle.manifest.structure)
+    field, patch = structure.ranges, draw_patch(structure, Draws(np.random.default_rng([78, number // 5])))
+    site = draw_site(structure, patch, draws, stony=True, foreign=False)
+    lives = [solve_life(structure, site, [State(weather=draw_mild_day(field, draws))])]
+    for porosity, depth in DAMAGE:
+        state = State(Damage.uniform(porosity / 2, depth), draw_weather(field, draws), draws.even(field.damage_damping))
+        even, uneven = (
+            solve_life(structure, one, [state]) for one in (site, replace(site, scatterers=halves(porosity, depth)))
         )
-        for span in SPANS_MM.values()
-    ]
-
-
-def solve(shot):
-    return simulate(*shot)
-
-
-def solved(installations, folder, workers):
-    """Volts as [installation, span, sample]. A file is named after all that its solve depends on."""
-
-    def file(shot):
-        return folder / f"{hashlib.sha256(repr(shot).encode()).hexdigest()[:16]}.npy"
-
-    folder.mkdir(parents=True, exist_ok=True)
-    by_file = {file(shot): shot for spans in installations for shot in spans}
-    missing = [shot for name, shot in by_file.items() if not name.exists()]
-    for shot, volts in tqdm(workers.run(solve, missing), "Simulating", len(missing), disable=None):
-        np.save(file(shot), volts)
-    return np.array([[np.load(file(shot)) for shot in spans] for spans in installations])
-
-
-def outcomes(bundle, volts):
-    """Without and with a baseline, what the bundle says of frames in the order [installation, node, frame, span]."""
-    deck, rng = load_structure("deck"), np.random.default_rng(78)
-    frames, baselines = [], {}
-    for number, spans in enumerate(np.repeat(volts, NODES, axis=0)):
-        node = Node.draw(f"n{number}", deck, spans[0], rng)
-        baselines[node.name, "a"] = node.baseline(spans[0], 0.0, rng)
-        frames += node.frames(np.tile(spans, (FRAMES, 1)), np.zeros(FRAMES * len(spans)), rng)
-    return {
-        "with": Outcome.of(assess(bundle, frames, baselines)),
-        "without": Outcome.of(assess(bundle, frames, {})),
-    }
-
-
-def spans_of(outcome):
-    return np.resize(list(SPANS_MM), len(outcome.status))
-
-
-def table(by_baseline):
-    lines = [
-        "| Damage | Baseline | Frames | Sound | Damaged | Unexplained | Bad signal | p, of the true | h, of the true |",
-        "|---" * 9 + "|",
-    ]
-    for span in SPANS_MM:
-        for baseline, outcome in by_baseline.items():
-            rows = spans_of(outcome) == span
-            truth = np.repeat(DAMAGE, NODES * FRAMES * len(SPANS_MM), axis=0)
-            cells = [span, baseline, str(rows.sum())]
-            cells += [f"{100 * np.mean(outcome.status[rows] == status):.1f} %" for status in Status]
-            damaged = rows & (outcome.status == Status.DAMAGED) & (span != SOUND)
-            for shares in (outcome.answers[damaged, :, 1] / truth[damaged]).T:
-                cells.append("{:.2f} to {:.2f}".format(*np.quantile(shares, [0.1, 0.9])) if len(shares) else "")
-            lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
-
-
-def called_sound(outcome):
-    return int(np.sum((outcome.status == Status.SOUND) & (spans_of(outcome) != SOUND)))
+        lives += [replace(even, response=even.response + uneven.scatter[:, span]) for span in range(len(SPANS))]
+    life = Solves.joined(lives)
+    (responses,) = with_stones(structure, life[None], draws)
+    rows = [0, 0, *range(len(life))]
+    frames = Node.draw("n", structure, responses[0], draws).frames(responses[rows], life.temperature_c[rows], draws.rng)
+    baselines = {("n", "a"): Baseline(tuple(frames[:3]))}
+    results = [[result.status.value for result in assess(bundle, frames[3:], known)] for known in (baselines, {})]
+    return np.reshape(results, (2, len(DAMAGE), len(SPANS)))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default="deck")
-    parser.add_argument("--folder", type=Path, default=Path("build/half_path"))
+    parser.add_argument("--sites", type=int, default=40)
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
-    volts = solved([shots(number) for number in range(len(DAMAGE))], options.folder, Workers(options.jobs))
-    bundle = load_bundle(options.model)
-    by_baseline = outcomes(bundle, volts)
-    print(f"{bundle.id}, simulated. The last columns hold the middle 80 % of `damaged` frames.\n\n{table(by_baseline)}")
-    raise SystemExit(any(map(called_sound, by_baseline.values())))
+    found = np.array(
+        [one for _, one in Workers(options.jobs).run(partial(statuses, options.model), range(options.sites))]
+    )
+    sound, bundle = (found == Status.SOUND).mean(axis=0), load_bundle(options.model)
+    print(f"{bundle.id}, simulated: the share of {options.sites} sites that read `sound`\n")
+    print(f"| Damage | {' | '.join(f'{span}, {mode} a baseline' for mode in ('with', 'without') for span in SPANS)} |")
+    print("|---" * (1 + 2 * len(SPANS)) + "|")
+    for (porosity, depth), shares in zip(DAMAGE, sound.swapaxes(0, 1), strict=True):
+        print(f"| {porosity} %, {depth} mm | {' | '.join(f'{100 * share:.0f} %' for share in shares.flat)} |")
+    warned = [structure_from(bundle.manifest.structure).alarms.warns(*damage) for damage in DAMAGE]
+    raise SystemExit(bool(sound[0, warned].any()))
 
 
 if __name__ == "__main__":

@@ -1,18 +1,27 @@
 """Simulate the waveforms behind `piezowatch.demo.shots`: python scripts/make_shot_table.py"""
 
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from piezowatch.demo import shots
-from piezowatch_solver.layered import simulate
-from piezowatch_solver.physics.specimen import Layer
 from piezowatch_solver.structure import load_structure
+from piezowatch_training.field.damage import Damage
+from piezowatch_training.field.draws import Draws
+from piezowatch_training.field.nodes import Node
+from piezowatch_training.field.receivers import Receiver
+from piezowatch_training.field.responses import solve_life
+from piezowatch_training.field.sites import Site, State
+from piezowatch_training.field.stones import draw_scatterers
+from piezowatch_training.field.weather import Weather, Zone
 
-SPEED_PER_KELVIN = -0.00045
-CRACK_DEPTH, CRACK_WIDTH = 0.06, 0.001
+DECK = load_structure("deck")
+CRACK_DEPTH = 0.03
+SCATTER = 0.2
+"""What stones and bars add to the waveform of sound concrete."""
 
 
 class Sensor(NamedTuple):
@@ -24,28 +33,33 @@ class Sensor(NamedTuple):
     polarity: int
 
 
-SENSORS = (Sensor(0.10e-3, 5e3, 400e3, 0.5e-6, 1.2, 1), Sensor(0.16e-3, 3e3, 300e3, 1.4e-6, 0.6, -1))
+SENSORS = (Sensor(1.0, 5e3, 400e3, 0.5e-6, 1.2, 1), Sensor(1.6, 3e3, 300e3, 1.4e-6, 0.6, -1))
+
+
+@cache
+def _site() -> Site:
+    specimen = DECK.specimen()
+    stones = draw_scatterers(specimen.spacing, DECK.thickness, Draws(np.random.default_rng(0)))
+    return Site(specimen, Zone(0.005, 0.95), speed_per_k=-4.5e-4, glue_per_k=8e-3, gain_per_k=1e-3, scatterers=stones)
+
+
+def _heard(sensor: Sensor, state: State) -> NDArray[np.float64]:
+    """The direct waves, the scattered ones and the crosstalk, each by itself."""
+    receiver = Receiver(*map(np.array, (sensor.high_pass, sensor.low_pass, sensor.low_pass, sensor.delay)))
+    node = Node("n", DECK, DECK.pulse, receiver, 1, 0, 0, 0, 0, 1, shots.SAMPLE_RATE_HZ, shots.PRETRIGGER_SAMPLES)
+    life = solve_life(DECK, _site(), [replace(state, sensor_glue=sensor.glue)])
+    waves = node.heard(np.array([life.response[0], life.scatter[0, 0]]))
+    heard = np.vstack([waves, replace(node, crosstalk=1).heard(0 * life.response)])
+    return np.pad(heard, ((0, 0), (0, shots.SAMPLES - heard.shape[1])))
 
 
 def waveform(sensor: Sensor, concrete: shots.Concrete, temperature_c: float) -> NDArray[np.float64]:
     """What the converter sees, in peaks of the nominal sound waveform."""
-    deck = load_structure("long_deck")
-    specimen = deck.specimen(concrete.porosity_pct, concrete.depth_mm)
-    layers = specimen.layers
-    if concrete.delaminated:
-        solid, below = layers[0].solid, deck.thickness - CRACK_DEPTH - CRACK_WIDTH
-        layers = (Layer(CRACK_DEPTH, solid), Layer(CRACK_WIDTH, solid.scaled(1e-3, 0.1)), Layer(below, solid))
-    stiffness = (1 + SPEED_PER_KELVIN * (temperature_c - 20)) ** 2
-    layers = tuple(Layer(layer.thickness, layer.solid.scaled(stiffness)) for layer in layers)
-    volts = simulate(replace(specimen, layers=layers, sensor_glue=replace(specimen.sensor_glue, thickness=sensor.glue)))
-    drive = specimen.drive.volts(specimen.record.time) / specimen.drive.amplitude
-    signal = volts / np.abs(simulate(deck.specimen())).max() + sensor.crosstalk * drive
-    signal = np.pad(signal, (shots.PRETRIGGER_SAMPLES, 0))
-
-    padded = 4 * signal.size
-    jf = 1j * np.fft.rfftfreq(padded, 1 / shots.SAMPLE_RATE_HZ)
-    receiver = jf / (jf + sensor.high_pass) / (1 + jf / sensor.low_pass) * np.exp(-2 * np.pi * jf * sensor.delay)
-    return sensor.polarity * np.fft.irfft(np.fft.rfft(signal, padded) * receiver, padded)[: signal.size]
+    damage = replace(Damage.uniform(*concrete[:2]), delamination=CRACK_DEPTH * concrete.delaminated)
+    direct, scattered, crosstalk = _heard(sensor, State(damage, Weather(temperature_c), damage_damping=1.4))
+    sound, stones, _ = _heard(SENSORS[0], State())
+    waves = direct + SCATTER * np.linalg.norm(sound) / np.linalg.norm(stones) * scattered
+    return sensor.polarity * (waves / np.abs(sound).max() + sensor.crosstalk * crosstalk)
 
 
 if __name__ == "__main__":

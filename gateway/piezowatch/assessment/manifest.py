@@ -7,14 +7,15 @@ from msgspec import Meta
 
 from piezowatch.assessment.estimator import ValidRange
 from piezowatch.assessment.no_model import NoModel
+from piezowatch.assessment.response import ResponseRecipe
 from piezowatch.assessment.thresholds import Thresholds, check_within
 from piezowatch.assessment.two_feature import TwoFeatureRecipe
 from piezowatch.assessment.whole_waveform import WaveformRecipe
 from piezowatch.protocol.codec import Name
 
-FORMAT = 1
+FORMAT = 2
 
-Recipe = NoModel | TwoFeatureRecipe | WaveformRecipe
+Recipe = NoModel | TwoFeatureRecipe | WaveformRecipe | ResponseRecipe
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):

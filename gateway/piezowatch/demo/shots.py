@@ -1,4 +1,4 @@
-"""Frames as a node on the built-in `deck` would send them, from a small table of simulated waveforms.
+"""Frames from two discs on a concrete deck with stones and bars in it, from a small table of simulated waveforms.
 
 `scripts/make_shot_table.py` makes the table. The same arguments always give the same frame.
 """
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from piezowatch.protocol.frame import Frame
+from piezowatch.protocol.frame import Drive, Frame
 
 
 class Concrete(NamedTuple):
@@ -31,7 +31,8 @@ TABLE = Path(__file__).with_name("shots.npy")  # sensor, concrete, temperature, 
 CONCRETES = (*PROGRESSION, DELAMINATED)
 TEMPERATURES_C = (-3.0, 9.0, 26.0, 38.0)
 SAMPLE_RATE_HZ = 2e6
-PRETRIGGER_SAMPLES = 32
+PRETRIGGER_SAMPLES, SAMPLES = 32, 1056
+DRIVE = Drive("sine", 50e3, 3)
 ADC_BITS = 12
 COUNTS_PER_PEAK = 400.0
 NOISE = 0.01
@@ -69,6 +70,7 @@ def shot(
         samples=np.rint(counts).astype(np.int16),
         adc_bits=ADC_BITS,
         temperature_c=float(round(temperature_c)),
+        drive=DRIVE,
     )
 
 

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 import msgspec
+import numpy as np
 from numpy.typing import NDArray
 
 
@@ -16,6 +17,13 @@ class Drive(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     @property
     def duration_s(self) -> float:
         return self.half_waves / (2 * self.frequency_hz)
+
+    def wave(self, share: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The voltage, in amplitudes, at these shares of the pulse's duration."""
+        sine = np.sin(np.pi * self.half_waves * share)
+        if self.shape == "square":
+            return np.sign(sine)
+        return sine * np.sin(np.pi * share) ** 2 if self.shape == "hann" else sine
 
 
 class Frame(msgspec.Struct, frozen=True, kw_only=True, eq=False, gc=False):

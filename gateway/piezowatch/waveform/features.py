@@ -44,8 +44,9 @@ def measure(frame: Frame, needs: SignalNeeds) -> Features:
     """A bad signal keeps whichever features it has, since they help to tell what went wrong."""
     if "pretrigger_samples" in frame.unreadable:
         return Features("no time zero: the frame's `pretrigger_samples` is not a count of samples")
-    start = gate_index(frame, needs.gate_s)
-    samples = frame.samples.astype(np.float64)
+    gate_s = max(needs.gate_s, quality.drive_ends_s(frame.drive)) if frame.drive and needs.gate_s else needs.gate_s
+    start = gate_index(frame, gate_s)
+    samples = frame.samples[: gate_index(frame, needs.until_s) if needs.until_s else None].astype(np.float64)
     gated = samples[start:]
     if gated.size < LEAD_SAMPLES:
         return Features(f"too short: {gated.size} samples after the gate")

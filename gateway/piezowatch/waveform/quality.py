@@ -1,24 +1,33 @@
 """The ways in which a signal can be bad. Each test gives its reason, or None.
 
-Only what follows the gate is judged, so drive crosstalk may be of any size, and may clip.
+Only what lies between the gate and the end of the model's window is judged. So drive crosstalk may be of any size, and
+may clip, and a knock that comes later does not pass for an arrival.
 """
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from piezowatch.protocol.frame import Frame
+from piezowatch.protocol.frame import Drive, Frame
 
 NO_ARRIVAL = "no arrival: nothing but noise and drift after the gate"
 
 
 class SignalNeeds(msgspec.Struct, frozen=True, kw_only=True):
-    """What a model asks of a frame. The record must last until `until_s` after the drive's start."""
+    """What a model asks of a frame. The record must last until `until_s` after the drive's start.
+
+    With a gate, a frame that declares a longer pulse is gated until that has ended.
+    """
 
     gate_s: float = 0.0
     until_s: float = 0.0
     least_sample_rate_hz: float = 0.0
     least_peak_to_noise: float = 0.0
+
+
+def drive_ends_s(drive: Drive) -> float:
+    """When the drive's crosstalk has passed through a receiver: a fifth of a period after the drive itself."""
+    return drive.duration_s + 0.2 / drive.frequency_hz
 
 
 def shortfall(frame: Frame, needs: SignalNeeds) -> str | None:

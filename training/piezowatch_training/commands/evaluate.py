@@ -20,14 +20,14 @@ def command(
 ) -> None:
     """Measure a bundle on fresh simulations, through the gateway's own code."""
     from piezowatch.assessment.bundle import load_bundle
-    from piezowatch.assessment.whole_waveform import WaveformRecipe
+    from piezowatch.assessment.two_feature import TwoFeatureRecipe
     from piezowatch_solver.structure import load_structure, structure_from
     from piezowatch_training.sweeps.workers import Workers
 
     bundle, workers = load_bundle(model), Workers(jobs, scheduler)
     simulated = load_structure(structure) if structure else structure_from(bundle.manifest.structure, bundle.id)
     scores: object
-    if isinstance(bundle.manifest.recipe, WaveformRecipe):
+    if not isinstance(bundle.manifest.recipe, TwoFeatureRecipe):
         from piezowatch_training.models.whole_waveform.scores import tables
         from piezowatch_training.models.whole_waveform.train import evaluate
 

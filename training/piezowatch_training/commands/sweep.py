@@ -16,10 +16,10 @@ from piezowatch_training.commands._outputs import FOLDER
 @_options.jobs
 @_options.scheduler
 def command(structure: str, count: int, out: Path, seed: int, jobs: int | None, scheduler: str | None) -> None:
-    """Simulate random installations and damage for training. Run it again to resume or extend."""
+    """Simulate random sites and damage for training. Run it again to resume or extend."""
     from piezowatch_solver.structure import load_structure
-    from piezowatch_training.sweeps.sweep import sweep
+    from piezowatch_training.sweeps.sweep import Stream, sweep
     from piezowatch_training.sweeps.workers import Workers
 
-    sweep(load_structure(structure), count, out, seed, Workers(jobs, scheduler))
+    sweep(load_structure(structure), Stream(seed=seed), count, out / "training", Workers(jobs, scheduler))
     click.echo(f"{count:,} solves are in {out}")

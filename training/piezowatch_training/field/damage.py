@@ -1,15 +1,34 @@
-"""Random damage for training: uniform layers, and profiles that fade with depth."""
+"""Random damage: uniform layers, profiles that fade with depth, micro-cracked layers, and what is none of these."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from piezowatch_solver.structure import Structure
+from piezowatch_training.field.draws import Draws
 
 Profile = tuple[tuple[float, float], ...]
 """Steps of (thickness in metres, porosity as a fraction), from the top down."""
 
-GRADED_SHARE = 0.27
+GRADED_SHARE, CRACKED_SHARE = 0.17, 0.12
 TOO_DEEP_SHARE = 0.04
 """Layers up to three times the structure's range, so that the model knows when damage has outgrown it."""
+
+
+@dataclass(frozen=True)
+class Damage:
+    """`cracked` is the share of the loss of speed that is from micro-cracks, which soften but do not lighten.
+
+    `delamination` is the depth of an open crack along the surface, in metres, or 0.
+    """
+
+    profile: Profile = ()
+    cracked: float = 0.0
+    delamination: float = 0.0
+
+    @classmethod
+    def uniform(cls, porosity_pct: float, depth_mm: float) -> "Damage":
+        return cls(((depth_mm / 1e3, porosity_pct / 100),) if porosity_pct and depth_mm else ())
 
 
 def equivalent(profile: Profile) -> tuple[float, float]:
@@ -18,22 +37,39 @@ def equivalent(profile: Profile) -> tuple[float, float]:
     return (100 * second / first, 1e3 * first**2 / second) if second else (0.0, 0.0)
 
 
-def draw_damage(structure: Structure, rng: np.random.Generator) -> Profile:
-    """A little beyond the structure's range, and denser where damage is slight, since that is the hard part."""
-    most_porous, deepest = structure.damage.porosity_pct[1] / 100, structure.damage.depth_mm[1] / 1e3
-    porosity_limit = structure.moduli[-1].porosity_pct / 100 if structure.moduli else 0.9
-    porosity = most_porous * (rng.uniform(0.02, 0.27) if rng.random() < 0.25 else rng.uniform(0, 1.06))
-    depth = deepest * (rng.uniform(0, 0.3) if rng.random() < 0.15 else rng.uniform(0, 1.12))
+def draw_damage(structure: Structure, draws: Draws, extent: float = 1.0) -> Damage:
+    """A little beyond `extent` of the structure's range, and denser at low porosity, since that is the hard part."""
+    rng = draws.rng
+    porosity = rng.uniform(0.02, 0.27) if draws.chance(0.22) else rng.uniform(0, 1.06 * extent)
+    depth = rng.uniform(0, 0.3) if draws.chance(0.08) else rng.uniform(0, 1.1 * extent)
     kind = rng.random()
-    if kind < TOO_DEEP_SHARE:
-        depth = deepest * rng.uniform(1.1, 3.2)
-    elif kind < TOO_DEEP_SHARE + GRADED_SHARE:
-        return graded(porosity, depth, porosity_limit, 0.9 * structure.thickness, rng)
-    return ((min(depth, 0.9 * structure.thickness), min(porosity, porosity_limit)),)
+    if kind > 1 - TOO_DEEP_SHARE and extent == 1:
+        depth = rng.uniform(1.1, 3.2)
+    porosity, depth = porosity * structure.damage.porosity_pct[1] / 100, depth * structure.damage.depth_mm[1] / 1e3
+    if kind < GRADED_SHARE:
+        return Damage(graded(porosity, depth, _most_porous(structure), rng))
+    cracked = min(1.0, rng.uniform(0, 3)) if kind < GRADED_SHARE + CRACKED_SHARE else 0.0
+    return Damage(((depth, min(porosity, _most_porous(structure))),), cracked)
 
 
-def graded(porosity: float, depth: float, porosity_limit: float, room: float, rng: np.random.Generator) -> Profile:
-    """A staircase with the given equivalent layer, or a slighter one if its surface or its foot would not fit."""
+def draw_delamination(structure: Structure, draws: Draws) -> Damage:
+    """Some lie under a decayed surface."""
+    above = draw_damage(structure, draws, 0.4) if draws.chance(0.3) else Damage()
+    return replace(above, delamination=draws.ratio(0.15, 2) * structure.damage.depth_mm[1] / 1e3)
+
+
+def grown(damage: Damage, structure: Structure, draws: Draws) -> Damage:
+    """The same damage later on: as it was, a little worse, or anywhere up to the end of the range."""
+    share = draws.one_of([0.0, 0.2, 1.05], [0.25, 0.3, 0.45])
+    (porosity, depth), most = equivalent(damage.profile), structure.damage
+    porous = 1 + share * draws.rng.random() * max(most.porosity_pct[1] / porosity - 1, 0)
+    deep = 1 + share * draws.rng.random() * max(most.depth_mm[1] / depth - 1, 0)
+    porous = min(porous, _most_porous(structure) / damage.profile[0][1])
+    return replace(damage, profile=tuple((thickness * deep, p * porous) for thickness, p in damage.profile))
+
+
+def graded(porosity: float, depth: float, porosity_limit: float, rng: np.random.Generator) -> Profile:
+    """A staircase with the given equivalent layer, or a less porous one if its surface would pass the limit."""
     steps = int(rng.integers(4, 9))
     # Steps thicken with depth, where the waves resolve less.
     edges = np.linspace(0, 1, steps + 1) ** rng.uniform(1, 1.4)
@@ -46,5 +82,9 @@ def graded(porosity: float, depth: float, porosity_limit: float, room: float, rn
     scale = 100 * porosity / unit_pct
     if scale * shape[0] > porosity_limit:
         scale = rng.uniform(0.4, 1) * porosity_limit / shape[0]
-    thicknesses = np.diff(edges) * min(1e3 * depth / unit_mm, room)
+    thicknesses = np.diff(edges) * 1e3 * depth / unit_mm
     return tuple(zip(thicknesses.tolist(), (scale * shape).tolist(), strict=True))
+
+
+def _most_porous(structure: Structure) -> float:
+    return structure.moduli[-1].porosity_pct / 100 if structure.moduli else 0.87

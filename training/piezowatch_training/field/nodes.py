@@ -1,101 +1,104 @@
-"""Simulated nodes: clean waveforms in, frames out, with everything that the field adds to them."""
+"""Simulated nodes: responses in, frames out, with everything that the electronics add to them."""
 
-from dataclasses import dataclass
-from itertools import cycle
-from typing import Any, Self
+import math
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft, interpolate
+from scipy import fft
 
-from piezowatch.assessment.baseline import Baseline
 from piezowatch.protocol.frame import Frame
+from piezowatch_solver.physics.pulses import Drive
 from piezowatch_solver.structure import Structure
-from piezowatch_training.field.receiver import Receiver
-from piezowatch_training.field.weather import draw_sensitivity, weather_at
+from piezowatch_training.field.draws import Draws
+from piezowatch_training.field.receivers import (
+    JITTER_S,
+    MOST_CROSSTALK,
+    Receiver,
+    declared,
+    delayed,
+    draw_drive,
+    draw_noise,
+)
+from piezowatch_training.field.responses import Band, Singles
 
-NOISE = 0.01
-"""RMS, as a share of the sound peak."""
 ADC_BITS = 12
-TEMPERATURES_C = (-5.0, 40.0)
+MAINS_HZ = 50.0
 
 
 @dataclass(frozen=True)
 class Node:
-    """Crosstalk, offset and the converter's range are in peaks of the waveform on sound concrete."""
+    """Crosstalk, offset, hum, noise and the converter's range are in peaks of the waveform at commissioning."""
 
     name: str
     structure: Structure
-    sound_peak_v: float
+    drive: Drive
     receiver: Receiver
-    sensitivity: NDArray[np.float64]
     gain: float
     crosstalk: float
     offset: float
+    hum: float
+    noise: float
     full_scale: float
     rate_hz: float
     pretrigger: int
-    thermometer: bool = True
+    peak_v: float = 1.0
 
     @classmethod
-    def draw(cls, name: str, structure: Structure, sound: NDArray[Any], rng: np.random.Generator) -> Self:
-        return cls(
+    def draw(cls, name: str, structure: Structure, first: Singles, draws: Draws) -> Self:
+        """A node that is set up for the response `first`."""
+        rng = draws.rng
+        rate_hz = float(f"{Band.of(structure).top_hz * draws.one_of([3.14, 6.28, 7.85]):.3g}")
+        node = cls(
             name,
             structure,
-            sound_peak_v=float(np.abs(sound).max()),
-            receiver=Receiver.draw(structure.pulse, rng),
-            sensitivity=draw_sensitivity(rng),
+            draw_drive(structure, draws),
+            Receiver.draw(structure, draws),
             gain=float(rng.choice([-1, 1]) * 2 ** rng.uniform(-1, 1)),
-            crosstalk=rng.uniform(-2, 2),
+            crosstalk=rng.uniform(-MOST_CROSSTALK, MOST_CROSSTALK),
             offset=rng.uniform(-0.05, 0.05),
-            full_scale=rng.uniform(3, 8),
-            rate_hz=structure.sampling.sample_rate * float(rng.choice([0.5, 0.625, 1.0])),
-            pretrigger=int(rng.integers(0, 101)),
+            hum=rng.uniform(0, 0.1),
+            noise=float(draw_noise(structure, rate_hz, draws)),
+            full_scale=rng.uniform(4, 8),
+            rate_hz=rate_hz,
+            pretrigger=int(rng.integers(0, 61)),
         )
+        return replace(node, peak_v=float(np.abs(replace(node, crosstalk=0).heard(first[None])).max()))
+
+    def heard(self, responses: Singles, delay_s: NDArray[np.float64] | float = 0.0) -> NDArray[np.float64]:
+        """What reaches the converter, before noise. Crosstalk is as wide in band as the converter."""
+        record = Band.of(self.structure).record
+        samples = self.pretrigger + math.floor(record.duration * self.rate_hz)
+        size = fft.next_fast_len(2 * samples, real=True)
+        frequencies = fft.rfftfreq(size, 1 / self.rate_hz)
+        transform = delayed(record.time, frequencies) * (frequencies < record.sample_rate / 2)
+        path = responses @ transform / self.peak_v + self.crosstalk / self.drive.amplitude
+        spectra = path * self.drive.laplace(2j * np.pi * frequencies + 1e-3) * self.receiver.passes(frequencies)
+        spectra *= delayed(delay_s + self.pretrigger / self.rate_hz, frequencies) * self.rate_hz
+        return np.asarray(fft.irfft(spectra, size)[:, :samples])
 
     def frames(
-        self,
-        volts: NDArray[Any],
-        solved_speed: NDArray[Any],
-        rng: np.random.Generator,
-        true_c: NDArray[np.float64] | None = None,
+        self, responses: Singles, temperature_c: Singles, rng: np.random.Generator, late_s: float = 0.0
     ) -> list[Frame]:
-        """A frame for each waveform in its own weather, or for one waveform at each of the temperatures `true_c`.
-
-        `solved_speed` is the weather that a waveform already has.
-        """
-        record, drive = self.structure.sampling, self.structure.pulse
-        true_c = rng.uniform(*TEMPERATURES_C, len(volts)) if true_c is None else true_c
-        weather = weather_at(true_c, self.sensitivity, rng)
-        stretched = np.outer(1 + weather.speed - solved_speed, record.time)
-        # The weather's stretch is a cubic spline here and a change of rate in training, so each checks the other.
-        splines = cycle([interpolate.make_interp_spline(record.time, row) for row in volts])
-        waves = np.array(
-            [spline(np.minimum(t, record.time[-1])) for spline, t in zip(splines, stretched, strict=False)]
-        )
-        waves = waves / self.sound_peak_v + self.crosstalk * drive.volts(record.time) / drive.amplitude
-        spectrum = self.receiver.spectrum(waves, record.sample_rate, rng)
-        size = round(2 * record.duration * self.rate_hz)
-        heard = fft.irfft(spectrum, size)[:, : size // 2] * (size / (2 * record.samples))
-        heard = np.pad(heard, ((0, 0), (self.pretrigger, 0)))
-        heard += self.offset + rng.normal(0, NOISE, heard.shape)
+        """A frame for each response. `late_s` is how long after the drive's start the trigger comes."""
+        heard = self.heard(responses, rng.normal(-late_s, JITTER_S, len(responses)))
+        mains = MAINS_HZ * np.arange(heard.shape[1]) / self.rate_hz + rng.random((len(heard), 1))
+        heard += self.offset + self.hum * np.sin(2 * np.pi * mains) + rng.normal(0, self.noise, heard.shape)
         limit = 2 ** (ADC_BITS - 1)
         counts = np.clip(np.round(np.sign(self.gain) * heard * limit / self.full_scale), -limit, limit - 1)
+        reported_c = np.round(temperature_c + rng.normal(0, 1, len(heard)), 1).tolist()
         return [
             Frame(
                 node=self.name,
                 seq=seq,
-                sample_rate_hz=size / (2 * record.duration),
-                volts_per_count=abs(self.gain) * self.sound_peak_v * self.full_scale / limit,
+                sample_rate_hz=self.rate_hz,
+                volts_per_count=abs(self.gain) * self.peak_v * self.full_scale / limit,
                 pretrigger_samples=self.pretrigger,
                 samples=row,
                 adc_bits=ADC_BITS,
-                temperature_c=round(float(reported_c), 1) if self.thermometer else None,
+                temperature_c=celsius,
+                drive=declared(self.drive),
             )
-            for seq, (row, reported_c) in enumerate(zip(counts.astype(np.int16), weather.reported_c, strict=True))
+            for seq, (row, celsius) in enumerate(zip(counts.astype(np.int16), reported_c, strict=True))
         ]
-
-    def baseline(self, sound: NDArray[Any], solved_speed: float, rng: np.random.Generator) -> Baseline:
-        """Two frames of one day."""
-        true_c = np.full(2, rng.uniform(*TEMPERATURES_C))
-        return Baseline(tuple(self.frames(sound[None], np.array([solved_speed]), rng, true_c)))

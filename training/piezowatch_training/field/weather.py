@@ -1,32 +1,64 @@
-"""How the weather changes the speed of waves in concrete, a little beyond the specified field conditions."""
+"""What the weather does to concrete: to all of it, and to its face."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+
+from piezowatch_solver.structure.field import Field
+from piezowatch_training.field.draws import Draws
 
 REFERENCE_C = 20.0
+MILD_C = (5.0, 25.0)
+EXTREMES_C = (-25.0, 60.0)
+SUN_STEPS = np.array([0.3, 0.75, 1.5, 2.6])
+"""Where the steps of the sun's warmth end, in depths over which it fades."""
+
+
+class Zone(NamedTuple):
+    """From the face down to `depth` in metres, the concrete's own values are so many times as large."""
+
+    depth: float
+    speed: float = 1.0
+    density: float = 1.0
+    damping: float = 1.0
 
 
 @dataclass(frozen=True)
 class Weather:
-    """What a node reports, and the share by which waves are faster than at 20 °C and the usual moisture."""
+    """`moisture` scales the speed of all the concrete. The face is `sun_k` hotter, fading over `sun_depth`."""
 
-    reported_c: NDArray[np.float64]
-    speed: NDArray[np.float64]
+    temperature_c: float = REFERENCE_C
+    moisture: float = 1.0
+    sun_k: float = 0.0
+    sun_depth: float = 0.0
+    wet_or_frozen: Zone | None = None
+
+    def zones(self, speed_per_k: float) -> list[Zone]:
+        """Where zones overlap, their factors multiply."""
+        zones = [Zone(np.inf, self.moisture * (1 + speed_per_k * (self.temperature_c - REFERENCE_C)))]
+        if self.sun_k:
+            warmth = self.sun_k * np.exp(-(SUN_STEPS + np.append(0, SUN_STEPS[:-1])) / 2)
+            steps = warmth - np.append(warmth[1:], 0)
+            zones += map(Zone, (self.sun_depth * SUN_STEPS).tolist(), (1 + speed_per_k * steps).tolist())
+        return [*zones, self.wet_or_frozen] if self.wet_or_frozen else zones
 
 
-def draw_sensitivity(rng: np.random.Generator, shape: Any = ()) -> NDArray[np.float64]:
-    """An installation's change of speed for each kelvin."""
-    return np.asarray(rng.uniform(-6.5e-4, -2.5e-4, shape))
+def draw_mild_day(field: Field, draws: Draws) -> Weather:
+    return Weather(draws.even(MILD_C), draws.even(field.moisture_speed))
 
 
-def draw_temperatures(rng: np.random.Generator, shape: Any) -> NDArray[np.float64]:
-    """Mostly −10 to 45 °C, with rarer extremes."""
-    return np.asarray(np.where(rng.random(shape) < 0.9, rng.uniform(-10, 45, shape), rng.uniform(-25, 60, shape)))
-
-
-def weather_at(true_c: NDArray[np.float64], sensitivity: NDArray[np.float64], rng: np.random.Generator) -> Weather:
-    moisture = rng.uniform(-0.012, 0.012, true_c.shape)
-    return Weather(true_c + rng.normal(0, 1, true_c.shape), sensitivity * (true_c - REFERENCE_C) + moisture)
+def draw_weather(field: Field, draws: Draws, temperature_c: float | None = None) -> Weather:
+    """Dry shade, sun, rain or frost. A face can freeze over a slab that has not."""
+    if temperature_c is None:
+        temperature_c = draws.even(EXTREMES_C if draws.margin and draws.chance(0.05) else field.temperature_c)
+    moisture, kind = draws.even(field.moisture_speed), draws.rng.random()
+    if kind < (0.6 if temperature_c < 2 else 0.08):
+        frost = Zone(draws.size(field.frost_mm) / 1e3, draws.even(field.frost_speed))
+        return Weather(temperature_c, moisture, wet_or_frozen=frost)
+    if draws.chance(0.27):
+        return Weather(temperature_c, moisture, max(draws.even(field.sun_k), 0), draws.size(field.sun_mm) / 1e3)
+    if draws.chance(0.37):
+        factors = map(draws.even, (field.rain_speed, field.rain_density, field.rain_damping))
+        return Weather(temperature_c, moisture, wet_or_frozen=Zone(draws.size(field.rain_mm) / 1e3, *factors))
+    return Weather(temperature_c, moisture)

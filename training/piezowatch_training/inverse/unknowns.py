@@ -15,7 +15,7 @@ from piezowatch.waveform.resample import Window
 from piezowatch_solver.physics.specimen import Layer, Specimen
 from piezowatch_solver.structure import PorousLayer, Structure, sections
 from piezowatch_solver.structure.sections import MM
-from piezowatch_training.sweeps.sweep import solve
+from piezowatch_training.field.responses import solve
 
 Real = NDArray[np.float64]
 Material = TypeVar("Material", bound=sections.Material)

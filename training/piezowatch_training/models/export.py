@@ -12,15 +12,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import Bundle, KnownAnswer, load_bundle, write_bundle
 from piezowatch.assessment.estimator import ValidRange
 from piezowatch.assessment.manifest import Manifest, Recipe
-from piezowatch.assessment.thresholds import Thresholds
+from piezowatch.assessment.thresholds import Pairs, Threshold, Thresholds
 from piezowatch.protocol.frame import Frame
-from piezowatch_solver.structure import Structure
+from piezowatch_solver.structure import Structure, sections
 
 
 def to_tflite(model: Any, half_precision: bool = False) -> bytes:
@@ -41,7 +39,9 @@ def manifest_for(structure: Structure, recipe: Recipe, **provenance: Any) -> Man
         name=structure.name,
         gate_s=structure.gate,
         valid_range=ValidRange(structure.damage.porosity_pct, structure.damage.depth_mm),
-        thresholds=msgspec.convert(msgspec.to_builtins(structure.alarms), Thresholds),
+        thresholds=Thresholds(
+            *(_reachable(structure, pairs) for pairs in (structure.alarms.warnings, structure.alarms.criticals))
+        ),
         provenance={
             "trained": datetime.now(UTC).date().isoformat(),
             "data": "simulated",
@@ -51,6 +51,14 @@ def manifest_for(structure: Structure, recipe: Recipe, **provenance: Any) -> Man
         },
         structure=structure.to_builtins(),
         recipe=recipe,
+    )
+
+
+def _reachable(structure: Structure, pairs: Iterable[sections.Threshold]) -> Pairs:
+    """A file that narrows its base's range of damage may inherit pairs that lie beyond it."""
+    most_pct, most_mm = structure.damage.porosity_pct[1], structure.damage.depth_mm[1]
+    return tuple(
+        Threshold(p.porosity_pct, p.depth_mm) for p in pairs if p.porosity_pct <= most_pct and p.depth_mm <= most_mm
     )
 
 

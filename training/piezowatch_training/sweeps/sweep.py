@@ -1,113 +1,83 @@
-"""Simulations for training, kept in a folder so that a stopped sweep goes on where it left off.
+"""Simulations kept in a folder, so that a stopped sweep goes on where it left off.
 
-The folder holds `sweep.json` and numbered `.npz` chunks. Each installation is drawn from the seed and its own number,
-so the result depends neither on the workers nor on the order of their work.
+The folder holds `sweep.json` and numbered `.npz` chunks. Each site is drawn from the seed and its own number, so the
+result depends neither on the workers nor on the order of their work.
 """
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from functools import cache, partial
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
+import msgspec
 import numpy as np
-from numpy.typing import NDArray
 from tqdm import tqdm
 
 from piezowatch.errors import InputError
-from piezowatch_solver import layered, simulation
-from piezowatch_solver.physics.specimen import Specimen
-from piezowatch_solver.structure import Structure, structure_from
-from piezowatch_training.field.damage import equivalent
-from piezowatch_training.field.installations import State, draw_installation, draw_life, specimen_in
+from piezowatch_solver.physics.specimen import Patch
+from piezowatch_solver.structure import Structure
+from piezowatch_training.field.draws import TRAINING_MARGIN, Draws
+from piezowatch_training.field.responses import Solves, solve_life
+from piezowatch_training.field.sites import Site, State, draw_life, draw_patch, draw_site
 from piezowatch_training.sweeps.workers import Workers
 
-FORMAT = 1
 STATES = 6
-"""Solves for each installation, of which the first is at commissioning."""
-TOLERANCE = 1.5e-3
-"""Keeps each layered solve well within 1 %."""
-COARSE, COARSE_ERROR = 0.7, 0.007
+"""Solves for each site, of which the first is at commissioning."""
+SITES_A_PATCH = 60
+"""Meshing a patch costs as much as a few sites' solves, so they share one."""
+
+Life = Callable[[Structure, Patch, Draws], tuple[Site, list[State]]]
+
+
+def usual_life(structure: Structure, patch: Patch, draws: Draws) -> tuple[Site, list[State]]:
+    return draw_site(structure, patch, draws), draw_life(structure, STATES, draws)
 
 
 @dataclass(frozen=True)
-class Solves:
-    """A row for each solve. `bond` is the weaker glue's stiffness as a share of that at commissioning, and `glue`
-    the thicker glue line in nominal thicknesses."""
+class Stream:
+    """An endless row of sites with `states` solves each. Streams of different names or seeds share none."""
 
-    volts: NDArray[np.float32]
-    porosity_pct: NDArray[np.float32]
-    depth_mm: NDArray[np.float32]
-    graded: NDArray[np.float32]
-    speed: NDArray[np.float32]
-    bond: NDArray[np.float32]
-    glue: NDArray[np.float32]
+    name: str = "training"
+    seed: int = 0
+    life: Life = usual_life
+    states: int = STATES
+    margin: float = TRAINING_MARGIN
+    sites_a_patch: int = SITES_A_PATCH
 
-    def __len__(self) -> int:
-        return len(self.volts)
+    def solve(self, structure: Structure, rows: range) -> Solves:
+        lives = []
+        for first in rows[:: self.states]:
+            number = first // self.states
+            patch = draw_patch(structure, self._draws(number // self.sites_a_patch, 1))
+            site, states = self.life(structure, patch, self._draws(number, 0))
+            lives.append(solve_life(structure, site, states[: rows.stop - first]))
+        return Solves.joined(lives)
 
-    def __getitem__(self, rows: Any) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
-
-
-def solve(structure: Structure, specimen: Specimen) -> NDArray[np.float64]:
-    """One waveform, as accurate as training needs."""
-    if structure.uniform:
-        return layered.simulate(specimen, TOLERANCE)
-    return simulation.simulate(structure, specimen, refinement=_refinement(json.dumps(structure.to_builtins())))
+    def _draws(self, number: int, purpose: int) -> Draws:
+        return Draws(np.random.default_rng([self.seed, number, purpose, *self.name.encode()]), self.margin)
 
 
-@cache
-def _refinement(keys: str) -> float:
-    """Coarse elements, if they agree with the usual ones on this structure's sound and middling damage.
-
-    They are more than twice as quick. Their error grows with the record, so it is small only on small sections.
-    """
-    structure = structure_from(json.loads(keys))
-    for share in (0.0, 0.5):
-        specimen = structure.specimen(share * structure.damage.porosity_pct[1], share * structure.damage.depth_mm[1])
-        usual, coarse = (simulation.simulate(structure, specimen, refinement=level) for level in (1.0, COARSE))
-        if np.linalg.norm(coarse - usual) > COARSE_ERROR * np.linalg.norm(usual):
-            return 1.0
-    return COARSE
-
-
-def solve_life(structure: Structure, installation: Specimen, states: Sequence[State]) -> Solves:
-    rows = []
-    for state in states:
-        specimen = specimen_in(structure, installation, state)
-        thickest = max(specimen.actuator_glue.thickness, specimen.sensor_glue.thickness)
-        bond = 1 / max(state.actuator_glue, state.sensor_glue)
-        truth = *equivalent(state.profile), len(state.profile) > 1, state.speed, bond
-        rows.append((solve(structure, specimen), *truth, 1e3 * thickest / structure.glue.thickness_mm))
-    return Solves(*(np.array(column, np.float32) for column in zip(*rows, strict=True)))
-
-
-def sweep(structure: Structure, count: int, folder: Path, seed: int, workers: Workers) -> list[Path]:
-    """Make whichever of the first `count` solves the folder lacks, and return the files that hold them."""
-    keys = structure.to_builtins()
-    if structure.geometry and structure.geometry.mesh:
-        keys["geometry"]["mesh"] = hashlib.sha256(Path(structure.geometry.mesh).read_bytes()).hexdigest()
-    _claim(folder, {"format": FORMAT, "seed": seed, "structure": keys})
-    size = STATES * (40 if structure.uniform else 4)
-    chunks = {range(first, min(first + size, count)) for first in range(0, count, size)}
-    files = {rows: folder / f"{rows.start:07}-{rows.stop:07}.npz" for rows in sorted(chunks, key=min)}
+def sweep(structure: Structure, stream: Stream, count: int, folder: Path, workers: Workers) -> Solves:
+    """The stream's first `count` solves. It makes whichever of them the folder lacks."""
+    _claim(folder, structure, stream)
+    size = stream.states * (SITES_A_PATCH if structure.uniform else 4)
+    chunks = [range(first, min(first + size, count)) for first in range(0, count, size)]
+    files = {rows: folder / f"{rows.start:07}-{rows.stop:07}.npz" for rows in chunks}
     missing = [rows for rows, file in files.items() if not file.exists()]
-    with tqdm(total=count, initial=count - sum(map(len, missing)), unit="solve", desc="Simulating") as progress:
-        for rows, solves in workers.run(partial(_solve_rows, structure, seed), missing):
+    done = count - sum(map(len, missing))
+    with tqdm(total=count, initial=done, unit="solve", desc=f"Simulating for {stream.name}") as progress:
+        for rows, solves in workers.run(partial(stream.solve, structure), missing):
             unfinished = folder / "unfinished.npz"
             np.savez(unfinished, **vars(solves))
             unfinished.replace(files[rows])
-            for shorter in set(folder.glob(f"{rows.start:07}-*.npz")) - {files[rows]}:
-                shorter.unlink()
+            for other in set(folder.glob(f"{rows.start:07}-*.npz")) - {files[rows]}:
+                if other.name < files[rows].name:
+                    other.unlink()
             progress.update(len(rows))
-    return list(files.values())
+    return Solves.joined([read_chunk(file) for file in files.values()])
 
 
 def read_chunk(file: Path) -> Solves:
@@ -115,19 +85,26 @@ def read_chunk(file: Path) -> Solves:
         return Solves(**arrays)
 
 
-def _claim(folder: Path, identity: dict[str, Any]) -> None:
+def _claim(folder: Path, structure: Structure, stream: Stream) -> None:
+    """A folder is this sweep's if it was made from the same inputs, by code that gives the same first solves."""
+    keys: dict[str, Any] = structure.to_builtins() | {"field": msgspec.structs.asdict(structure.ranges)}
+    if structure.geometry and structure.geometry.mesh:
+        keys["geometry"]["mesh"] = hashlib.sha256(Path(structure.geometry.mesh).read_bytes()).hexdigest()
+    record, text = (
+        folder / "sweep.json",
+        msgspec.json.encode({"stream": stream.name, "seed": stream.seed, "structure": keys}, order="sorted"),
+    )
     folder.mkdir(parents=True, exist_ok=True)
-    record, text = folder / "sweep.json", json.dumps(identity, indent=1, sort_keys=True)
     if not record.exists():
-        record.write_text(text, encoding="utf-8")
-    elif record.read_text(encoding="utf-8") != text:
-        raise InputError(f"{folder}: it holds a sweep of another structure, seed or format; choose an empty folder")
-
-
-def _solve_rows(structure: Structure, seed: int, rows: range) -> Solves:
-    lives = []
-    for first in rows[::STATES]:
-        rng = np.random.default_rng([seed, first // STATES])
-        installation = draw_installation(structure, rng)
-        lives.append(solve_life(structure, installation, draw_life(structure, STATES, rng)[: rows.stop - first]))
-    return Solves.joined(lives)
+        if any(folder.glob("*.npz")):
+            raise InputError(f"{folder}: it holds solves, but no sweep.json to say what of; choose an empty folder")
+        record.write_bytes(msgspec.json.format(text, indent=1))
+    elif json.loads(record.read_bytes()) != json.loads(text):
+        raise InputError(f"{folder}: it holds a sweep of another structure, seed or release; choose an empty folder")
+    for file in sorted(folder.glob("0000000-*.npz"))[:1]:
+        kept = read_chunk(file)[: 10 * STATES if structure.uniform else 2]
+        again = stream.solve(structure, range(len(kept)))
+        for name, values in vars(again).items():
+            old = getattr(kept, name)
+            if old.shape != values.shape or np.linalg.norm(old - values) > 1e-4 * np.linalg.norm(values):
+                raise InputError(f"{folder}: this release would not make the solves in it; choose an empty folder")

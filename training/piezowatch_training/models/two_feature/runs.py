@@ -13,7 +13,7 @@ from piezowatch.waveform.quality import SignalNeeds
 from piezowatch_solver.errors import StructureError
 from piezowatch_solver.simulation import Method, simulate
 from piezowatch_solver.structure import Structure
-from piezowatch_training.sweeps.sweep import solve
+from piezowatch_training.field.responses import solve
 from piezowatch_training.sweeps.workers import Workers
 
 

@@ -1,6 +1,11 @@
 """The loss and the training loop."""
 
+import hashlib
+import math
+import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,69 +15,85 @@ import tensorflow as tf
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from piezowatch.assessment.response_verdict import CLEAR
 from piezowatch_training.models.whole_waveform.examples import Corpus, Examples
-from piezowatch_training.models.whole_waveform.network import Parts, residual_of
+from piezowatch_training.models.whole_waveform.network import SIGNATURE, Parts, residual_of
 from piezowatch_training.models.whole_waveform.soap import Soap
 from piezowatch_training.sweeps.sweep import STATES
 
 BATCH = 192
-"""Installations in a step."""
-ROUND = 32
+"""Sites in a step."""
+ROUND = 6
 """Steps whose examples are made together."""
-RATE, DECAY = 4e-3, 0.1
+RATE, DECAY = 3e-3, 0.1
 OBSERVE_EVERY, TURN_EVERY = 3, 30
+SAVE_EVERY_S = 15
 
 
-def forward(parts: Parts, batch: Examples) -> tuple[Any, Any, Any, Any]:
-    """Each frame's window, answers, redrawn window and expected residual. A baseline is encoded once for all."""
-    hidden, signature = (_by_state(x) for x in parts.encoder(_flat(batch.frames)))
-    baseline = tf.repeat(signature[:, 0], STATES, axis=0)
-    answers, latent = parts.head([_flat(hidden[:, 1:]), _flat(signature[:, 1:]), _flat(batch.context), baseline])
-    frames = _flat(batch.frames[:, 1:])
-    drawn, log_expected = parts.painter([latent, frames])
-    return frames[:, : parts.samples], answers, drawn, log_expected
+def forward(parts: Parts, batch: Examples) -> tuple[Any, Any, Any, Any, Any]:
+    """Each frame's answers; its trace, clean trace and redrawn trace; and its expected residual.
+
+    A baseline is encoded once for all its frames.
+    """
+    encoded = [_by_state(x) for x in parts.encoder(_flat(batch.frames))]
+    baseline = tf.repeat(parts.keeper([x[:, 0] for x in encoded[:3]]), STATES, axis=0)
+    hidden, spectrum, trace, pulse, scale = (_flat(x[:, 1:]) for x in encoded)
+    context, spectra = _flat(batch.context), parts.spectra
+    answers, latent = parts.head([hidden, spectrum, context, baseline])
+    drawn, log_expected = parts.painter([latent, trace, pulse, context, baseline[:, -SIGNATURE:]])
+    sent = _flat(batch.frames[:, 1:, spectra.samples : spectra.samples + 2 * spectra.bins])
+    clean = tf.matmul(spectra.response(_flat(batch.clean), sent) * scale, spectra.forward.T)
+    return answers, trace, clean, drawn, log_expected
 
 
 def loss_of(parts: Parts, batch: Examples) -> Any:
-    window, answers, drawn, log_expected = forward(parts, batch)
+    answers, trace, clean, drawn, log_expected = forward(parts, batch)
     truth = _flat(batch.truth)
-    damaged = tf.cast(truth[:, 1:2] > 0, tf.float32)
+    damaged, other, told = tf.cast(truth[:, 1:2] > 0, tf.float32), truth[:, 4:5], truth[:, 5:6]
     error = tf.abs(answers[:, :2] - tf.minimum(truth[:, :2], 1.5))
     log_spread = tf.maximum(answers[:, 2:4], -8.0)
     # An error counts against the square root of its expected size: hopeless frames, such as those of a barely
     # damaged surface, then take no effort from the rest. The spread itself is fitted as a Laplace distribution's.
     accuracy = error * tf.stop_gradient(tf.exp(-0.5 * log_spread)) * 14
     honesty = tf.stop_gradient(error) * tf.exp(-log_spread) + tf.abs(answers[:, 2:4] + 8) - 8
-    detection = tf.nn.sigmoid_cross_entropy_with_logits(damaged, answers[:, 4:5])
-    coupling = tf.sqrt(tf.square(answers[:, 5:7] - truth[:, 2:]) + 0.05**2)
-    painting = tf.sqrt(tf.reduce_mean(tf.square(drawn - _flat(batch.clean)), axis=1) + 1e-6)
-    usual = tf.square(log_expected - tf.stop_gradient(tf.math.log(residual_of(window, drawn))))
-    terms = damaged * (accuracy + 0.15 * honesty), 0.5 * detection, 4 * coupling, 6 * painting, 0.1 * usual
+    # Porosity has no meaning without depth, but sound concrete that passes for damaged should read as little.
+    slightness = (1 - damaged) * tf.nn.relu(answers[:, :2] - 0.1)
+    # To miss damage counts for more the plainer it is. The slightest cannot be told from a sound skin.
+    plainness = 0.1 + tf.minimum(truth[:, :1] * truth[:, 1:2] / CLEAR**2, 2)
+    detection = tf.nn.sigmoid_cross_entropy_with_logits(damaged, answers[:, 4:5]) * tf.where(damaged > 0, plainness, 2)
+    coupling = tf.sqrt(tf.square(answers[:, 5:7] - truth[:, 2:4]) + 0.05**2)
+    usual = tf.square(log_expected - tf.stop_gradient(tf.math.log(residual_of(trace, drawn))))
+    porous = damaged * (accuracy + 0.15 * honesty), slightness, 2 * coupling, 2 * residual_of(clean, drawn), 0.1 * usual
+    suspicion = told * tf.nn.sigmoid_cross_entropy_with_logits(other, answers[:, 7:8])
+    terms = *((1 - other) * term for term in porous), (0.6 - 0.4 * other) * detection, 1.2 * suspicion
     return tf.add_n([tf.reduce_mean(term) for term in terms])
 
 
 def fit(corpus: Corpus, steps: int, seed: int, folder: Path) -> tuple[Any, list[float]]:
     """The model to export, and the mean loss of each round. Progress is kept in `folder`, for a stopped run."""
     keras.utils.set_random_seed(seed)
-    parts = Parts(corpus.window.samples)
+    parts = Parts(corpus.hearing)
     optimiser = Soap(parts.weights, DECAY)
 
     @tf.function  # type: ignore[untyped-decorator]
     def step(batch: Examples, rate: Any, observe: bool) -> Any:
+        # The two halves of a batch share nothing but the weights, so each can have a core.
+        halves = zip(*(tf.split(array, 2) for array in batch), strict=True)
         with tf.GradientTape() as tape:
-            loss = loss_of(parts, batch)
+            loss = tf.add_n([loss_of(parts, Examples(*half)) for half in halves]) / 2
         gradients, _ = tf.clip_by_global_norm(tape.gradient(loss, parts.weights), 5.0)
         optimiser.apply(gradients, rate, observe)
         return loss
 
     turn = tf.function(optimiser.turn)
-    progress = folder / f"progress-{len(corpus)}-{steps}.npz"
+    progress, saved_at = folder / f"progress-{_fingerprint(parts, corpus, steps, seed)}.npz", -math.inf
     losses = _restore(progress, optimiser.state)
     bar = tqdm(total=steps, initial=min(steps, len(losses) * ROUND), desc="Training", unit="step")
+    rounds = [range(first, min(first + ROUND, steps)) for first in range(len(losses) * ROUND, steps, ROUND)]
     with bar, threadpool_limits(1):
-        for first in range(len(losses) * ROUND, steps, ROUND):
-            numbers, total = range(first, min(first + ROUND, steps)), 0.0
-            for done, batch in zip(numbers, _batches(corpus, len(numbers), [seed, first, 0, 0, 1]), strict=True):
+        for numbers, batches in _a_round_ahead(corpus, rounds, seed):
+            total = 0.0
+            for done, batch in zip(numbers, batches, strict=True):
                 warming = done < 100
                 rate = RATE * min((done + 1) / 100, 1.0, (steps - done) / (0.8 * steps))
                 total += float(step(batch, tf.constant(rate), warming or done % OBSERVE_EVERY == 0))
@@ -80,17 +101,37 @@ def fit(corpus: Corpus, steps: int, seed: int, folder: Path) -> tuple[Any, list[
                     turn()
                 bar.update()
             losses.append(total / len(numbers))
-            if len(losses) % 25 == 0 or numbers.stop == steps:
+            if time.monotonic() - saved_at > SAVE_EVERY_S or numbers.stop == steps:
                 _save(progress, optimiser.state, losses)
+                saved_at = time.monotonic()
     return parts.exported(), losses
 
 
-def _batches(corpus: Corpus, count: int, seed: list[int]) -> Iterator[Examples]:
+def _fingerprint(parts: Parts, corpus: Corpus, steps: int, seed: int) -> str:
+    """Of all that a run depends on. Its first examples and their loss stand for the code that makes and weighs them."""
+    (batch,) = _batches(corpus, 1, [seed])
+    digest = hashlib.sha256(
+        repr((steps, seed, ROUND, RATE, DECAY, corpus.hearing, float(loss_of(parts, batch)))).encode()
+    )
+    for array in (*vars(corpus.solves).values(), *batch):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]
+
+
+def _a_round_ahead(corpus: Corpus, rounds: Sequence[range], seed: int) -> Iterator[tuple[range, list[Examples]]]:
+    """Each round with its examples, which are made while the round before it trains."""
+    with ThreadPoolExecutor(1) as maker:
+        orders = (maker.submit(_batches, corpus, len(numbers), [seed, numbers.start, 0, 0, 1]) for numbers in rounds)
+        for numbers, (order, _) in zip(rounds, pairwise(chain(orders, [None])), strict=True):
+            assert order
+            yield numbers, order.result()
+
+
+def _batches(corpus: Corpus, count: int, seed: list[int]) -> list[Examples]:
     """A round's examples are made together, which spreads the cost of resampling for each stretch."""
     rng = np.random.default_rng(seed)
-    examples = corpus.examples(np.resize(rng.permutation(len(corpus)), count * BATCH), rng)
-    for first in range(0, count * BATCH, BATCH):
-        yield Examples(*(array[first : first + BATCH] for array in examples))
+    examples = corpus.examples(rng.integers(0, len(corpus), count * BATCH), rng)
+    return [Examples(*batch) for batch in zip(*(np.split(array, count) for array in examples), strict=True)]
 
 
 def _save(file: Path, variables: Sequence[Any], losses: list[float]) -> None:

@@ -1,83 +1,152 @@
 """The network: an encoder that reads one frame, a head that weighs it against the baseline, and a painter.
 
-The painter redraws the waveform from the estimate and a few numbers for the installation. It has only ever drawn
-porous layers, so what it cannot redraw is not one: that is the misfit, and it knows nothing of any particular defect.
+Fixed steps come before any weight. The frame's pulse is divided out, which leaves the path's own response. That is
+whitened, since the discs' resonance would drown the long waves that tell depth. Its difference from the baseline's is
+then divided by the baseline's, in which the discs, the glue, the receiver and the sound concrete's speed cancel.
+
+The painter redraws the response from the estimate and a few numbers for the site. It has only ever drawn porous
+layers, so what it cannot redraw is not one: that is the misfit, and it knows nothing of any particular defect.
 """
 
 from typing import Any
 
 import keras
+import numpy as np
 from keras import layers, ops
+from numpy.typing import NDArray
 
-from piezowatch.assessment.waveform_rows import BASELINE_EXTRAS, FRAME_EXTRAS
+from piezowatch.assessment.response_rows import BASELINE_COLUMNS, Hearing
 
-WIDTH, CHANNELS = 192, 48
-SIGNATURE = 32
-"""Numbers that stand for a baseline."""
-LATENT, STROKES = 8, 6
+WIDTH, CHANNELS = 224, 40
+SIGNATURE = 48
+"""Numbers that stand for a baseline, beside its spectrum."""
+LATENT, STROKES, PAINTER_WIDTH = 8, 4, 112
 """The painter's freedom: numbers beyond porosity, depth and bond, and waveforms that it may mix."""
+PULSE_FLOOR, NOISE_FLOOR, BASELINE_FLOOR = 0.003, 0.01, 0.3
+"""Wiener's terms, which keep a division from raising the noise where the divisor is weak."""
+
+
+class Spectra:
+    """Fixed transforms between a window and its spectrum, which is a row of real parts and then imaginary ones."""
+
+    def __init__(self, hearing: Hearing) -> None:
+        self.samples, self.bins = hearing.window.samples, len(hearing.frequencies_hz)
+        steps = np.arange(self.samples)
+
+        def waves(at: NDArray[Any]) -> NDArray[Any]:
+            angle = np.pi * np.outer(at, hearing.frequencies_hz / hearing.window.band_hz)
+            return np.asarray(np.hstack([np.cos(angle), -np.sin(angle)]) / np.sqrt(self.bins + 1), np.float32)
+
+        self.forward, self.to_lags = waves(steps), waves(steps[: self.samples * 3 // 32 * 8] - self.samples // 7).T
+        near = np.exp(-0.5 * (np.subtract.outer(*[np.arange(self.bins)] * 2) / 3) ** 2)
+        self._smooth = (near / near.sum(axis=0)).astype(np.float32)
+        # Short waves slip by whole cycles under slight damage, and stones scatter them most, so they count for less.
+        self._tilt = ((1 + (hearing.frequencies_hz / (0.43 * hearing.window.band_hz)) ** 4) ** -0.5).astype(np.float32)
+        # Echoes from the far face would put notches in the divisor, so it is made of the early waves.
+        early = np.clip(2.5 - 5 * steps / self.samples, 0, 1).astype(np.float32)
+        self.early = early[:, None] * self.forward
+
+    def over(self, spectrum: Any, inverse: Any) -> Any:
+        (a, b), (c, d) = ops.split(spectrum, 2, axis=1), ops.split(inverse, 2, axis=1)
+        return ops.concatenate([a * c + b * d, b * c - a * d], axis=1)
+
+    def inverse(self, spectrum: Any, floor: float) -> Any:
+        """What `over` takes, to divide by this spectrum."""
+        power = self.power(spectrum) + floor
+        return spectrum / ops.concatenate([power, power], axis=1)
+
+    def power(self, spectrum: Any) -> Any:
+        real, imaginary = ops.split(spectrum * spectrum, 2, axis=1)
+        return real + imaginary
+
+    def response(self, window: Any, pulse: Any) -> Any:
+        return self.over(ops.matmul(window, self.forward), self.inverse(pulse, PULSE_FLOOR))
+
+    def whitener(self, power: Any) -> Any:
+        """The factor that evens out a spectrum of this power."""
+        even = ops.rsqrt(ops.matmul(power, self._smooth) + 0.01) * self._tilt
+        return ops.concatenate([even, even], axis=1)
 
 
 class Parts:
     """The trainable models, and the one model that the gateway runs."""
 
-    def __init__(self, samples: int) -> None:
-        self.samples = samples
-        self.encoder = _encoder(samples)
-        self.head = _head()
-        self.painter = _painter(samples)
+    def __init__(self, hearing: Hearing) -> None:
+        self.spectra, self.columns = Spectra(hearing), hearing.frame_columns
+        self.kept = 4 * self.spectra.bins + SIGNATURE
+        self.encoder = _encoder(self.spectra, self.columns)
+        self.keeper = _keeper(self.spectra)
+        self.head = _head(self.spectra, self.kept)
+        self.painter = _painter(self.spectra.samples, self.encoder.outputs[3].shape[1])
 
     @property
     def weights(self) -> list[Any]:
-        return [weight.value for part in (self.encoder, self.head, self.painter) for weight in part.trainable_weights]
+        parts = self.encoder, self.keeper, self.head, self.painter
+        return [weight.value for part in parts for weight in part.trainable_weights]
 
     def exported(self) -> Any:
-        """Its rows are laid out as `waveform_rows` says."""
-        columns = self.samples + FRAME_EXTRAS
-        row = keras.Input((columns + BASELINE_EXTRAS + SIGNATURE,))
-        frame, context, baseline = row[:, :columns], row[:, columns:-SIGNATURE], row[:, -SIGNATURE:]
-        hidden, signature = self.encoder(frame)
-        answers, latent = self.head([hidden, signature, context, baseline])
-        drawn, log_expected = self.painter([latent, frame])
-        residual = residual_of(frame[:, : self.samples], drawn) * ops.exp(-log_expected)
-        outputs = [answers[:, :2], ops.exp(answers[:, 2:4]), answers[:, 4:], residual, signature]
+        """Its rows are laid out as `response_rows` says."""
+        row = keras.Input((self.columns + BASELINE_COLUMNS + self.kept,))
+        frame, context, baseline = row[:, : self.columns], row[:, self.columns : -self.kept], row[:, -self.kept :]
+        hidden, spectrum, trace, pulse, _ = self.encoder(frame)
+        answers, latent = self.head([hidden, spectrum, context, baseline])
+        drawn, log_expected = self.painter([latent, trace, pulse, context, baseline[:, -SIGNATURE:]])
+        residual = residual_of(trace, drawn) * ops.exp(-log_expected)
+        kept = self.keeper([hidden, spectrum, trace])
+        outputs = [answers[:, :2], ops.exp(answers[:, 2:4]), answers[:, 4:], residual, kept]
         return keras.Model(row, ops.concatenate(outputs, axis=1))
 
 
-def residual_of(window: Any, drawn: Any) -> Any:
-    return ops.sqrt(ops.mean(ops.square(window - drawn), axis=1, keepdims=True))
+def residual_of(trace: Any, drawn: Any) -> Any:
+    return ops.sqrt(ops.mean(ops.square(trace - drawn), axis=1, keepdims=True) + 1e-6)
 
 
-def _encoder(samples: int) -> Any:
-    frame = keras.Input((samples + FRAME_EXTRAS,))
-    window, extras = frame[:, :samples], frame[:, samples:]
-    # Products of pairs of filters are blind to polarity, and vary far more slowly with delay than samples do.
-    steps = layers.Reshape((samples // 4, 4))(window)
-    first, second = (layers.Conv1D(CHANNELS, 5, use_bias=False)(steps) for _ in range(2))
-    local = layers.Conv1D(CHANNELS, 4, strides=2, activation="silu")(first * second)
-    hidden = layers.Dense(WIDTH)(ops.concatenate([layers.Flatten()(local), extras], axis=1))
-    hidden = _blocks(hidden, 3)
-    return keras.Model(frame, [hidden, layers.Dense(SIGNATURE)(hidden)])
+def _encoder(spectra: Spectra, columns: int) -> Any:
+    """What it made of the frame; the whitened response's spectrum and trace; the pulse in brief; and the whitener."""
+    frame, samples, bins = keras.Input((columns,)), spectra.samples, spectra.bins
+    window, pulse, extras = frame[:, :samples], frame[:, samples : samples + 2 * bins], frame[:, samples + 2 * bins :]
+    spectrum = spectra.response(window, pulse)
+    strength = spectra.power(spectrum) + NOISE_FLOOR * spectra.power(spectra.inverse(pulse, PULSE_FLOOR))
+    scale = spectra.whitener(strength)
+    spectrum = spectrum * scale
+    norm = ops.rsqrt(ops.sum(spectrum * spectrum, axis=1, keepdims=True) / samples + 1e-9)
+    scale, spectrum = scale * norm, spectrum * norm
+    trace = ops.matmul(spectrum, spectra.forward.T)
+    power = spectra.power(pulse)[:, 2::4]
+    brief = ops.concatenate([2 * power / (power + 4 * PULSE_FLOOR) - 1, extras[:, :1]], axis=1)
+    inputs = [_products(trace), 0.5 * ops.log(strength + 0.01), brief, extras[:, 1:]]
+    hidden = _blocks(layers.Dense(WIDTH)(ops.concatenate(inputs, axis=1)), 2)
+    return keras.Model(frame, [hidden, spectrum, trace, brief, scale])
 
 
-def _head() -> Any:
-    inputs = [keras.Input((size,)) for size in (WIDTH, SIGNATURE, BASELINE_EXTRAS, SIGNATURE)]
-    hidden, signature, context, baseline = inputs
-    change = (signature - baseline) * context[:, :1]
-    hidden = _blocks(hidden + layers.Dense(WIDTH)(ops.concatenate([change, context], axis=1)), 2)
-    outputs = layers.Dense(7 + LATENT, kernel_initializer=keras.initializers.RandomNormal(stddev=0.003))(hidden)
+def _keeper(spectra: Spectra) -> Any:
+    hidden, spectrum, trace = inputs = [keras.Input((size,)) for size in (WIDTH, 2 * spectra.bins, spectra.samples)]
+    inverse = spectra.inverse(ops.matmul(trace, spectra.early), BASELINE_FLOOR)
+    return keras.Model(inputs, ops.concatenate([spectrum, inverse, layers.Dense(SIGNATURE)(hidden)], axis=1))
+
+
+def _head(spectra: Spectra, kept: int) -> Any:
+    size = 2 * spectra.bins
+    hidden, spectrum, context, baseline = inputs = [keras.Input((n,)) for n in (WIDTH, size, BASELINE_COLUMNS, kept)]
+    baseline = baseline * context[:, :1]
+    change = spectra.over(spectrum - baseline[:, :size], baseline[:, size:-SIGNATURE])
+    lags = 2 * ops.matmul(change, spectra.to_lags)
+    against = layers.Dense(WIDTH)(ops.concatenate([baseline[:, -SIGNATURE:], context, lags], axis=1))
+    hidden = _blocks(hidden + against, 3)
+    outputs = layers.Dense(8 + LATENT, kernel_initializer=keras.initializers.RandomNormal(stddev=0.003))(hidden)
     # Each output is scaled to its own size, so that one learning rate suits them all.
-    answers = outputs[:, :7] * ops.array([0.2, 0.2, 1, 1, 4, 0.5, 0.5]) + ops.array([0.4, 0.5, -2, -2, 0, 0, 0])
+    answers = outputs[:, :8] * ops.array([0.2, 0.2, 1, 1, 4, 0.5, 0.5, 3]) + ops.array([0.4, 0.5, -2, -2, 0, 0, 0, -3])
     return keras.Model(
-        inputs, [answers, ops.concatenate([4 * answers[:, :2], answers[:, 5:6], outputs[:, 7:]], axis=1)]
+        inputs, [answers, ops.concatenate([4 * answers[:, :2], answers[:, 5:6], outputs[:, 8:]], axis=1)]
     )
 
 
-def _painter(samples: int) -> Any:
-    latent, frame = keras.Input((3 + LATENT,)), keras.Input((samples + FRAME_EXTRAS,))
-    window, noise = frame[:, :samples], frame[:, samples : samples + 1]
-    hidden = _blocks(layers.Dense(WIDTH, activation="silu")(latent), 1)
-    hidden = layers.Dense(WIDTH * 2 // 3, activation="silu")(hidden)
+def _painter(samples: int, pulse_columns: int) -> Any:
+    sizes = 3 + LATENT, samples, pulse_columns, BASELINE_COLUMNS, SIGNATURE
+    latent, trace, pulse, context, signature = inputs = [keras.Input((size,)) for size in sizes]
+    hidden = layers.Dense(PAINTER_WIDTH, activation="silu")(ops.concatenate([latent, pulse], axis=1))
+    for _ in range(2):
+        hidden = layers.Dense(PAINTER_WIDTH, activation="silu")(hidden)
     # It paints a few waveforms and takes the best mix of them, which absorbs polarity and small slips in phase.
     strokes: list[Any] = []
     drawn = 0
@@ -86,11 +155,18 @@ def _painter(samples: int) -> Any:
         for earlier in strokes:
             stroke -= _along(earlier, stroke)
         strokes.append(stroke * ops.rsqrt(ops.sum(stroke * stroke, axis=1, keepdims=True) + 1e-9))
-        drawn += _along(strokes[-1], window)
-    # How large a residual is usual follows from damage, bond and noise alone, so an odd frame cannot excuse itself.
-    known = ops.stop_gradient(ops.concatenate([latent[:, :3], noise], axis=1))
-    log_expected = layers.Dense(1)(layers.Dense(16, activation="tanh")(known)) - 2
-    return keras.Model([latent, frame], [drawn, log_expected])
+        drawn += _along(strokes[-1], trace)
+    # How large a residual is usual follows from damage, bond, pulse and baseline, so a frame cannot excuse itself.
+    known = ops.concatenate([latent[:, :3], pulse, context[:, :2], 0.3 * signature * context[:, :1]], axis=1)
+    log_expected = layers.Dense(1)(layers.Dense(24, activation="tanh")(ops.stop_gradient(known))) - 1
+    return keras.Model(inputs, [drawn, log_expected])
+
+
+def _products(trace: Any) -> Any:
+    """Products of pairs of filters are blind to polarity, and vary far more slowly with delay than samples do."""
+    steps = layers.Reshape((trace.shape[1] // 4, 4))(trace)
+    first, second = ops.split(layers.Conv1D(2 * CHANNELS, 5, use_bias=False)(steps), 2, axis=2)
+    return layers.Flatten()(layers.Conv1D(CHANNELS, 4, strides=2, activation="silu")(first * second))
 
 
 def _along(unit: Any, vector: Any) -> Any:

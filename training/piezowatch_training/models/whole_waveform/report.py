@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from piezowatch.assessment.bundle import Bundle
-from piezowatch.assessment.whole_waveform import WaveformRecipe
+from piezowatch.assessment.response import ResponseRecipe
 from piezowatch_solver.structure import Structure
 from piezowatch_training.models.whole_waveform.scores import Outcome, Scores, tables, truth_of, warnings
 from piezowatch_training.models.whole_waveform.trials import Trial
@@ -21,36 +21,34 @@ def write_report(
     bundle: Bundle,
     structure: Structure,
     scores: Scores,
-    trials: tuple[Trial, Trial | None],
+    trial: Trial,
     losses: Sequence[float],
 ) -> None:
     recipe, provenance = bundle.manifest.recipe, bundle.manifest.provenance
-    assert isinstance(recipe, WaveformRecipe)
-    _plot(bundle, structure, *trials, losses).savefig(folder / "report.png", dpi=70)
+    assert isinstance(recipe, ResponseRecipe)
+    _plot(bundle, structure, trial, losses).savefig(folder / "report.png", dpi=70)
     limits = "; ".join(f"{depth:g} mm at {porosity:g} %" for porosity, depth in recipe.detection_limit)
-    window = recipe.window
+    window = recipe.hearing.window
     paragraphs = [
         f"# Model `{bundle.id}`",
         *(f"**{warning}**" for warning in warnings(structure, scores)),
-        "Every figure is simulated. It comes from the exported model, run by the gateway's own code on installations\n"
-        "that neither training nor calibration saw. Frames have noise of 1 % of the sound peak, and weather from\n"
-        "−5 to 40 °C. The rows for uniform and graded damage start at an eighth of the range in both p and h.",
+        "Every figure is simulated. It comes from the exported model, run by the gateway's own code on sites that\n"
+        "neither training nor calibration saw, drawn from the structure's `field`. The rows for uniform, graded and\n"
+        "micro-cracked damage start at an eighth of the range in both p and h.",
         f"Made from {provenance['solves']:,} solves in {provenance['steps']:,} steps, with seed {provenance['seed']}. "
         f"It reads {window.start_s * 1e6:.0f} to {window.end_s * 1e6:.0f} µs, up to {window.band_hz / 1e3:.0f} kHz.",
         "![Estimates against the truth, errors by region, misfit and training loss](report.png)",
         "## Smallest detectable damage",
-        f"With a baseline, found in 95 % of installations: {limits or 'none of the layers tried'}.",
+        f"With a baseline, found in 95 % of sites: {limits or 'none of the layers tried'}.",
         "## Accuracy by region",
         tables(scores),
     ]
     (folder / "report.md").write_text("\n\n".join(paragraphs), encoding="utf-8")
 
 
-def _plot(
-    bundle: Bundle, structure: Structure, trial: Trial, delaminated: Trial | None, losses: Sequence[float]
-) -> Figure:
+def _plot(bundle: Bundle, structure: Structure, trial: Trial, losses: Sequence[float]) -> Figure:
     figure = Figure(figsize=(15, 9), layout="constrained")
-    figure.suptitle(f"{bundle.id}: simulated, commissioned, held-out installations")
+    figure.suptitle(f"{bundle.id}: simulated, commissioned, held-out sites")
     axes = figure.subplots(2, 3)
     outcome, truth, shown = Outcome.of(trial.results(bundle)), truth_of(trial), trial.in_range(structure)
     damaged = shown & (outcome.status == "damaged") & (truth[:, 1] > 0)
@@ -68,8 +66,7 @@ def _plot(
             cells = region.hexbin(*truth[rows].T, errors, gridsize=12, bins="log")
             figure.colorbar(cells, label=f"uniform layers: mean error of {label}")
     _misfit(axes[0, 2], "sound or porous", outcome.misfit[shown])
-    if delaminated:
-        _misfit(axes[0, 2], "delaminated", Outcome.of(delaminated.results(bundle)).misfit[1::2])
+    _misfit(axes[0, 2], "delaminated", outcome.misfit[trial.truth.delaminated > 0])
     axes[0, 2].axvline(1, color="black")
     axes[0, 2].set(xscale="log", xlabel="misfit: unexplained above 1", ylabel="share of frames")
     axes[0, 2].legend()

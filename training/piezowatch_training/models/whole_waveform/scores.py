@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.bundle import Bundle
+from piezowatch.assessment.response_verdict import CLEAR
 from piezowatch.assessment.result import Result, Status
 from piezowatch_solver.structure import Structure
 from piezowatch_training.models.whole_waveform.trials import Trial
@@ -59,24 +60,30 @@ def regions(structure: Structure, trial: Trial) -> dict[str, NDArray[np.bool_]]:
     truth, (most_pct, most_mm) = trial.truth, (structure.damage.porosity_pct[1], structure.damage.depth_mm[1])
     porosity, depth = truth.porosity_pct / most_pct, truth.depth_mm / most_mm
     usual = trial.in_range(structure) & (truth.bond == 1)
-    clear = usual & (porosity >= 1 / 8) & (depth >= 1 / 8)
-    uniform = clear & (truth.graded == 0)
+    clear = usual & (porosity >= CLEAR) & (depth >= CLEAR)
+    layer, stony, fresh = clear & (truth.graded == 0) & (truth.cracked == 0), truth.stony > 0, ~trial.on_decay
+    uniform, own = layer & fresh & ~stony, (truth.foreign == 0) & (truth.delaminated == 0)
     return {
-        "sound": usual & (depth == 0),
+        "sound": usual & (depth == 0) & ~stony,
+        "sound, with stones": usual & (depth == 0) & stony,
         CLEAR_DAMAGE: uniform,
         f"uniform, below {most_pct * 3 / 16:g} %": uniform & (porosity < 3 / 16),
         f"uniform, above {most_pct * 3 / 4:g} %": uniform & (porosity > 3 / 4),
         f"uniform, less than {most_mm / 4:g} mm": uniform & (depth < 1 / 4),
-        f"uniform, more than {most_mm * 3 / 4:g} mm": uniform & (depth > 3 / 4),
-        "graded": clear & (truth.graded == 1),
-        "sound, on glue that has aged": trial.in_range(structure) & (truth.bond != 1) & (depth == 0),
-        f"slight: below {most_pct / 8:g} % or {most_mm / 8:g} mm": usual & (depth > 0) & ~clear,
-        f"deeper than {most_mm * 1.5:g} mm": (depth > 1.5) & (porosity >= 1 / 8) & (truth.bond == 1),
-        "glue at less than a quarter of its bond": truth.bond < 0.25,
+        "uniform, with stones": layer & fresh & stony,
+        "uniform, commissioned on decay": layer & trial.on_decay,
+        "graded": clear & fresh & (truth.graded == 1),
+        "micro-cracked": clear & fresh & (truth.cracked > 0),
+        f"slight: below {most_pct * CLEAR:g} % or {most_mm * CLEAR:g} mm": usual & fresh & (depth > 0) & ~clear,
+        f"deeper than {most_mm * 1.5:g} mm": own & (depth > 1.5) & (porosity >= CLEAR) & (truth.bond == 1),
+        "glue at less than a quarter of its bond": own & (truth.bond < 0.25),
+        "delaminated": (truth.delaminated > 0) & (truth.foreign == 0),
+        "another layout, sound": (truth.foreign > 0) & (truth.delaminated == 0) & (depth == 0) & (truth.bond == 1),
+        "another layout, damaged": (truth.foreign > 0) & (depth > 0),
     }
 
 
-def score(bundle: Bundle, structure: Structure, trial: Trial, delaminated: Trial | None) -> Scores:
+def score(bundle: Bundle, structure: Structure, trial: Trial) -> Scores:
     without_thermometer = [replace(frame, temperature_c=None) for frame in trial.frames]
     conditions = {
         "commissioned": trial.results(bundle),
@@ -87,10 +94,6 @@ def score(bundle: Bundle, structure: Structure, trial: Trial, delaminated: Trial
     for condition, results in conditions.items():
         outcome = Outcome.of(results)
         scores[condition] = {name: outcome.figures(rows, truth_of(trial)) for name, rows in masks.items() if rows.any()}
-        if delaminated and "temperature" not in condition:
-            outcome = Outcome.of(delaminated.results(bundle, condition == "commissioned"))
-            cracked = np.arange(len(delaminated.frames)) % 2 == 1
-            scores[condition]["delaminated"] = outcome.figures(cracked, truth_of(delaminated))
     return scores
 
 
@@ -112,12 +115,12 @@ def tables(scores: Scores) -> str:
     for condition, by_region in scores.items():
         lines += [
             f"### {condition.capitalize()}\n",
-            "| Region | Frames | Sound | Damaged | Unexplained | Bad signal "
+            f"| Region | Frames | {' | '.join(status.capitalize().replace('_', ' ') for status in Status)} "
             "| p: MAE, points | covered | width | h: MAE, mm | covered | width |",
-            "|---" * 12 + "|",
+            "|---" * (8 + len(Status)) + "|",
         ]
         for region, figures in by_region.items():
-            cells = [region, f"{figures['frames']:.0f}", *(f"{figures[status]:.1%}" for status in Status)]
+            cells = [region, f"{figures['frames']:.0f}", *(f"{figures.get(status, 0):.1%}" for status in Status)]
             for name in QUANTITIES:
                 forms = {f"{name}_mae": ".2f", f"{name}_coverage": ".0%", f"{name}_width": ".2f"}
                 cells += [format(figures[key], form) if key in figures else "" for key, form in forms.items()]

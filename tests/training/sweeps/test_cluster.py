@@ -73,7 +73,7 @@ def lab(command):
 
 def test_a_cluster_that_loses_a_worker_gives_the_solves_and_the_bundle_of_one_process(scheduler, tmp_path):
     (tmp_path / "short.yaml").write_text(f"base: long_deck\n{SHORT}")
-    size = f"--structure {tmp_path}/short.yaml --count 264"
+    size = f"--structure {tmp_path}/short.yaml --count 384"
     there, here = tmp_path / "there", tmp_path / "here"
 
     def kill_at_work(worker):
@@ -88,7 +88,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_solves_and_the_bundle_of_one_pr
     assert lab(f"train {size} --steps 3 --out {there} --scheduler {scheduler.address}").exit_code == 0
     assert lab(f"train {size} --steps 3 --out {here} --jobs 1").exit_code == 0
 
-    ours, theirs = (sorted(folder.with_suffix(".sweep").glob("0*.npz")) for folder in (here, there))
+    ours, theirs = (sorted(folder.with_suffix(".sweep").glob("*/0*.npz")) for folder in (here, there))
     assert len(ours) > 1
     for one, other in zip(ours, theirs, strict=True):
         np.testing.assert_equal(vars(read_chunk(one)), vars(read_chunk(other)))

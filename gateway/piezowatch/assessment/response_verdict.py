@@ -1,0 +1,133 @@
+"""From a response network's answer to a status and intervals. Where the model cannot know, there is no number."""
+
+import math
+from typing import NamedTuple
+
+import msgspec
+
+from piezowatch.assessment.estimator import Estimate, ValidRange
+from piezowatch.assessment.response_rows import Answer
+from piezowatch.assessment.result import Status
+from piezowatch.assessment.whole_waveform import LEAST_COUPLING, MOST_GAIN, Positive
+
+Pair = tuple[float, float]
+"""Porosity in % and depth in mm."""
+Known = tuple[Pair, Pair]
+"""Damage, and the half-widths of its 90 % intervals."""
+Interval = tuple[float, float, float]
+
+CLEAR = 1 / 8
+"""Of the valid range. Damage that is less porous or less deep than this calls for no action, however it is read."""
+WIDEST = (0.3, 0.55)
+"""Of the valid range: wider intervals of porosity and depth than these cannot be acted on."""
+SURELY_ODDS = 3.0
+
+
+class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """From held-out sites. The factors turn the network's spreads into 90 % intervals. `sound_odds` are the highest
+    odds of damage that sound concrete gets, `other_odds` the highest odds of another cause that a porous layer gets,
+    and `residual_limit` is its largest residual."""
+
+    porosity_factor: Positive = 1.0
+    depth_factor: Positive = 1.0
+    sound_odds: float = 0.0
+    other_odds: float = 1e6
+    residual_limit: Positive = 1e6
+
+
+class Anchor(NamedTuple):
+    """What makes the baseline itself read as its known state: a shift of each reading, and the least margins."""
+
+    shift: Pair
+    margins: Pair
+
+
+class Judge:
+    def __init__(self, limits: Calibration, valid_range: ValidRange) -> None:
+        self._limits = limits
+        self._most_pct, self._most_mm = valid_range.porosity_pct[1], valid_range.depth_mm[1]
+
+    def verdict(self, answer: list[float], *, commissioned: bool, anchor: Anchor | None = None) -> Estimate:
+        bond, gain = math.exp(min(answer[_BOND], 9)), math.exp(min(answer[_GAIN], 9))
+        misfit = self._misfit(answer)
+        if not misfit <= 1:
+            hint = "a crack or a loose patch" if bond < LEAST_COUPLING else "a crack, a late trigger or another layout"
+            return Estimate(
+                Status.UNEXPLAINED, f"no porous layer accounts for the waveform: look for {hint}", misfit=misfit
+            )
+        coupling = round(min(bond, gain), 3) if commissioned else None
+        if bond < LEAST_COUPLING:
+            reason = "failing glue: a patch has lost most of its bond"
+            return Estimate(Status.BAD_SIGNAL, reason, (), (), coupling, misfit)
+        if commissioned and not LEAST_COUPLING < gain < MOST_GAIN:
+            reason = f"changed gain: the signal is {gain:.2g} times as strong as at commissioning"
+            return Estimate(Status.BAD_SIGNAL, reason, (), (), coupling, misfit)
+        if answer[_DAMAGE] <= self._limits.sound_odds and anchor is None:
+            return Estimate(Status.SOUND, None, (), (), coupling, misfit)
+        porosity, depth = self._intervals(answer, anchor)
+        own = self._intervals(answer) if anchor else (porosity, depth)
+        if doubt := self._beyond(porosity, depth) or self._vague(*own):
+            return Estimate(Status.UNEXPLAINED, doubt, (), (), coupling, misfit)
+        return Estimate(Status.DAMAGED, None, porosity, depth, coupling, misfit)
+
+    def of_baseline(self, answer: list[float], stated: Known | None) -> Known | None:
+        """The damage at commissioning, from the baseline's own answer. Raises ValueError if the model does not fit.
+
+        A baseline that is given as sound is taken at its word, unless it is plainly damaged.
+        """
+        if not self._misfit(answer) <= 1:
+            raise ValueError(
+                "its baseline is unlike any site that the model knows: check the spacing, the thickness and the trigger"
+            )
+        porosity, depth = self._intervals(answer)
+        plainly = answer[_DAMAGE] > self._limits.sound_odds + SURELY_ODDS and self._is_clear(porosity[0], depth[0])
+        if stated or not plainly:
+            return stated
+        if answer[_OTHER] > -SURELY_ODDS or self._beyond(porosity, depth) or self._vague(porosity, depth):
+            raise ValueError(
+                "its baseline is either of decayed concrete or of another layout: state any damage that it had"
+            )
+        return (porosity[1], depth[1]), ((porosity[2] - porosity[0]) / 2, (depth[2] - depth[0]) / 2)
+
+    def anchor(self, answer: list[float], known: Known) -> Anchor:
+        """`answer` is that for the baseline against itself. If that is not the known state, both are in doubt."""
+        (porosity, depth), (by_porosity, by_depth) = known
+        shift = porosity - answer[0] * self._most_pct, depth - answer[1] * self._most_mm
+        return Anchor(shift, (max(by_porosity, abs(shift[0]) / 2), max(by_depth, abs(shift[1]) / 2)))
+
+    def _misfit(self, answer: list[float]) -> float:
+        """1 at either limit. Each doubling of the odds of another cause adds a tenth."""
+        by_odds = math.exp(min((answer[_OTHER] - self._limits.other_odds) / 7, 3))
+        return round(max(answer[_RESIDUAL] / self._limits.residual_limit, by_odds), 3)
+
+    def _intervals(self, answer: list[float], anchor: Anchor | None = None) -> tuple[Interval, Interval]:
+        (shift_pct, shift_mm), (least_pct, least_mm) = anchor or _NO_ANCHOR
+        by_porosity = max(answer[2] * self._limits.porosity_factor * self._most_pct, least_pct)
+        by_depth = max(answer[3] * self._limits.depth_factor * self._most_mm, least_mm)
+        return (
+            _interval(answer[0] * self._most_pct + shift_pct, by_porosity, 100.0),
+            _interval(answer[1] * self._most_mm + shift_mm, by_depth, math.inf),
+        )
+
+    def _beyond(self, porosity: Interval, depth: Interval) -> str | None:
+        if porosity[0] > self._most_pct or depth[0] > self._most_mm:
+            return f"damage past the model's range of {self._most_pct:g} % and {self._most_mm:g} mm"
+        return None
+
+    def _vague(self, porosity: Interval, depth: Interval) -> str | None:
+        wide = porosity[2] - porosity[0] > WIDEST[0] * self._most_pct or depth[2] - depth[0] > WIDEST[1] * self._most_mm
+        if wide and self._is_clear(porosity[2], depth[2]):
+            return "the surface has changed, but the waveform leaves its porosity or depth too uncertain to act on"
+        return None
+
+    def _is_clear(self, porosity_pct: float, depth_mm: float) -> bool:
+        return porosity_pct >= CLEAR * self._most_pct and depth_mm >= CLEAR * self._most_mm
+
+
+_NO_ANCHOR = Anchor((0.0, 0.0), (0.0, 0.0))
+_DAMAGE, _BOND, _GAIN, _OTHER, _RESIDUAL = map(int, tuple(Answer)[Answer.DAMAGE_ODDS :])
+
+
+def _interval(middle: float, half_width: float, ceiling: float) -> Interval:
+    middle = min(max(middle, 0.0), ceiling)
+    return max(middle - half_width, 0.0), middle, min(middle + half_width, ceiling)

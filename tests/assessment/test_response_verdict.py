@@ -1,0 +1,28 @@
+import pytest
+
+from piezowatch.assessment.estimator import ValidRange
+from piezowatch.assessment.response_verdict import Calibration, Judge
+
+JUDGE = Judge(Calibration(other_odds=0, residual_limit=2), ValidRange((0, 80), (0, 40)))
+
+
+def verdict(porosity, by_porosity, depth, by_depth, other=-9, residual=1):
+    answer = [porosity / 80, depth / 40, by_porosity / 80, by_depth / 40, 9, 0, 0, other, residual]
+    return JUDGE.verdict(answer, commissioned=True)
+
+
+@pytest.mark.parametrize("reading", [(40, 15, 20, 2), (15, 2, 25, 14)])
+def test_an_interval_too_wide_to_act_on_gives_no_number(reading):
+    got = verdict(*reading)
+    assert (got.status, got.porosity_pct) == ("unexplained", ())
+    assert "too uncertain" in got.reason
+
+
+@pytest.mark.parametrize("reading", [(40, 4, 20, 2), (3, 2, 20, 15), (30, 25, 1, 1)])
+def test_a_narrow_interval_or_one_that_is_harmless_at_its_worst_is_a_reading(reading):
+    assert verdict(*reading).status == "damaged"
+
+
+@pytest.mark.parametrize("doubt", [{"other": 0.1}, {"residual": 2.1}, {"residual": float("nan")}])
+def test_either_sign_of_another_cause_gives_no_number(doubt):
+    assert verdict(40, 4, 20, 2, **doubt).status == "unexplained"
