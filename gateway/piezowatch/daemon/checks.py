@@ -93,10 +93,10 @@ def _broker(settings: Settings) -> str:
     connection.open()
     deadline = time.monotonic() + BROKER_TIMEOUT_S
     while connection.link and not (connection.subscribed or connection.error) and time.monotonic() < deadline:
-        connection.flush()
-        select.select([connection.link], [], [], 0.1)
+        select.select([connection.link], [connection.link] if connection.unsent else [], [], 0.1)
         connection.read(1 << 20)
         connection.inbox.clear()
+        connection.flush()
     subscribed, error = connection.subscribed, connection.error
     connection.close()
     address = "{}:{}".format(*settings.mqtt.address)
