@@ -20,6 +20,7 @@ from piezowatch.demo.shots import MILD, PROGRESSION, WARNING, shot
 from piezowatch.protocol.codec import encode
 from piezowatch.settings import load_settings
 from piezowatch.site import commissioning
+from piezowatch.site.vetting import Damage
 from piezowatch.store import database, paths, reserve
 from piezowatch.views.health import Health
 from piezowatch.web.app import create_app
@@ -67,8 +68,13 @@ class Site(Clock):
             self.record([echoing(node, seq=self.seq, time_ns=self.time_ns, **how)])
             self.wait(every)
 
-    def commission(self, nodes, replaced_ns=None, why=""):
-        occasion = commissioning.Occasion(replaced_ns)
+    def install(self, node, every=HOUR):
+        """Three sound frames and a baseline of them, without which the model gives numbers only for grave decay."""
+        self.send(node, 3, every)
+        self.commission([node])
+
+    def commission(self, nodes, replaced_ns=None, why="", known=None):
+        occasion = commissioning.Occasion(replaced_ns, known=known)
         with reserve.editing(self.state_dir) as db:
             for key in ((node, "a") for node in nodes):
                 frames = commissioning.recent_frames(db, key, 3, occasion, self.time_ns)
@@ -133,6 +139,7 @@ FATES = {
     "span-5": ("Span 5, mid-lane", lambda t: None if t > 0.9 else {}),
     "span-6": ("Span 6, mid-lane", lambda t: {}),
 }
+CORED = Damage.about(MILD.porosity_pct, MILD.depth_mm)
 ANSWERS = (
     ("kerb-s1", "sensor_fault", "new sensor ordered"),
     ("joint-2", "damage_warning", "drain is blocked; cores booked"),
@@ -164,11 +171,12 @@ def history(folder, count=8, days=365, every=DAY, **settings):
         states = {node: state for node, (_, fate) in fates.items() if (state := fate(share)) is not None}
         site.record(echoing(node, seq=step, time_ns=site.time_ns, **weather, **state) for node, state in states.items())
         if step == 2:
-            site.commission(fates)
+            site.commission([node for node in fates if node != "kerb-s1"])
+            site.commission(["kerb-s1"], known=CORED)
         if share >= 0.5 and swapped is None:
             swapped = step, site.time_ns
         if swapped and step == swapped[0] + 2:
-            site.commission(["kerb-s1"], swapped[1], "cable torn by a snow plough")
+            site.commission(["kerb-s1"], swapped[1], "cable torn by a snow plough", CORED)
         for node, alarm, why in ANSWERS:
             standing = site.recorder.alarms.paths[node, "a"].standing(Alarm(alarm))
             if standing.state == "raised" and site.time_ns - standing.since_ns >= 2 * DAY:

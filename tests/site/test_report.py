@@ -3,7 +3,7 @@ import re
 import pytest
 import yaml
 
-from piezowatch.demo.shots import MILD, PROGRESSION, WARNING
+from piezowatch.demo.shots import PROGRESSION, WARNING
 from piezowatch.views.wording import figure, utc
 from tests.harness.sites import DAY, HOUR, Site, variant
 
@@ -32,7 +32,7 @@ def test_it_tells_the_year(year, report):
         r"pier-3/a Pier 3, soffit [-\d: ]+ not ended \d+ days the model could not account",
     ):
         assert re.search(period, told["Blind periods"])
-    assert re.search(r"sensor replaced.*carried forward.*snow plough", told["Changes to the monitoring"])
+    assert re.search(r"sensor replaced.*snow plough", told["Changes to the monitoring"])
     assert told["Trends"].count("Depth of decay") == 8
 
 
@@ -50,7 +50,7 @@ def test_a_model_without_a_limit_claims_none(tmp_path, report):
 
 
 def test_a_past_period_is_told_as_it_stood_then(site, report):
-    site.send("n1", 5)
+    site.install("n1")
     sound = utc(site.time_ns - HOUR // 2).isoformat()
     site.send("n1", 5, concrete=WARNING)
     raised = utc(site.time_ns - HOUR // 2).isoformat()
@@ -63,7 +63,7 @@ def test_a_past_period_is_told_as_it_stood_then(site, report):
 
 
 def test_an_alarm_counts_if_it_rose_on_the_shelf_and_not_if_it_never_rose(site, report):
-    site.send("n1", 2)
+    site.install("n1")
     for alarm in ("sensor_fault", "damage_warning"):
         site.act("n1", alarm, "shelve", "resurfacing", site.time_ns + 999 * HOUR)
     site.send("n1", 3, concrete=WARNING)
@@ -97,6 +97,7 @@ def test_tiles_tables_and_links_agree_with_silent_and_retired_paths(tmp_path, re
     site.act("old", "silent", "retire", "ramp demolished")
     site.wait(HOUR)
     since = utc(site.time_ns).isoformat()
+    site.install("worn")
     site.send("worn", 5, concrete=WARNING)
     site.send("well", 8)
     site.act("well", "sensor_fault", "shelve", "resurfacing", site.time_ns + 99 * HOUR)
@@ -115,21 +116,22 @@ def test_tiles_tables_and_links_agree_with_silent_and_retired_paths(tmp_path, re
 
 
 def test_it_reads_the_same_after_the_site_has_moved_on(tmp_path, report):
-    site = Site(tmp_path, days=400, alarms={"interval_s": 86400})
-    for concrete in (PROGRESSION[1], MILD, PROGRESSION[3]):
-        site.send("n1", 15, DAY, concrete=concrete)
-    site.wait(6 * DAY)
-    site.send("n1", 3, DAY, concrete=PROGRESSION[3])
+    site = Site(tmp_path, days=900, alarms={"interval_s": 10 * 86400})
+    site.install("n1", DAY)
+    for concrete in PROGRESSION[1:6]:
+        site.send("n1", 10, 10 * DAY, concrete=concrete)
+    site.wait(60 * DAY)
+    site.send("n1", 3, DAY, concrete=WARNING)
     until = utc(site.time_ns - HOUR).isoformat()
     then = report(site, "--until", until)
-    later = {"alarms": {"interval_s": 9 * 86400, "cover_mm": 20}, "model": str(variant(tmp_path, "later"))}
+    later = {"alarms": {"interval_s": 90 * 86400, "cover_mm": 20}, "model": str(variant(tmp_path, "later"))}
     site.config.write_text(yaml.safe_dump(yaml.safe_load(site.config.read_text()) | later))
     site.db.close()
     site.open()
-    site.send("n1", 5, DAY, concrete=WARNING)
+    site.send("n1", 5, DAY, concrete=PROGRESSION[-1])
     site.send("n2")
     now = report(site, "--until", until)
     for told in (then, now):
         told["Trends"] = told["Trends"].partition("Made on")[0]
     assert now == then
-    assert "Warning: about" in now["Forecast"] and "no frames came" in now["Blind periods"]
+    assert "Critical: about" in now["Forecast"] and "no frames came" in now["Blind periods"]

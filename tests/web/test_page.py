@@ -54,6 +54,7 @@ def test_nor_does_a_path_while_the_gateway_itself_is_away(site, tmp_path):
 
 
 def test_a_latched_alarm_outranks_a_sound_reading(site):
+    site.install("n1")
     site.send("n1", 3, concrete=WARNING)
     site.send("n1", 6)
     assert listed(site, "?show=warning") == ["n1"]
@@ -81,9 +82,10 @@ def test_a_trend_is_not_drawn_across_an_outage(year):
 
 def test_peoples_text_stays_text(tmp_path):
     site = Site(tmp_path, paths=[{"node": "n1", "label": MARKUP}])
+    site.send("n1", 3)
+    site.run("commission", "n1", "--why", MARKUP, "--who", MARKUP)
     site.send("n1", 3, concrete=WARNING)
     site.act("n1", "damage_warning", "acknowledge", MARKUP)
-    site.run("commission", "n1", "--why", MARKUP, "--who", MARKUP)
     site.recorder.record([Arrival(MARKUP, b"{}", site.time_ns)])
     site.run("report", "--out", tmp_path / "report.html")
     pages = [site.get(address).text for address in (f"/?q={MARKUP}", "/", "/path?name=n1/a", "/alarms", "/gateway")]
@@ -131,6 +133,7 @@ def test_many_paths_come_a_page_at_a_time(site):
 
 
 def test_health_and_metrics_answer_when_the_store_does_not(site):
+    site.install("n1")
     site.send("n1", 3, concrete=WARNING)
 
     def metrics():
@@ -138,7 +141,7 @@ def test_health_and_metrics_answer_when_the_store_does_not(site):
         return {sample.name: sample for family in families for sample in family.samples}
 
     assert site.get("/healthz").status_code == 200
-    assert metrics()["piezowatch_frames_total"].value == 3
+    assert metrics()["piezowatch_frames_total"].value == 6
     assert metrics()["piezowatch_alarm"].labels == {
         "node": "n1",
         "path": "a",
@@ -202,7 +205,7 @@ def test_a_low_supply_is_not_hidden_behind_no_alarm(site):
 
 
 def test_new_decay_is_not_called_steady(site):
-    site.send("n1", 3)
+    site.install("n1")
     site.send("n1", 5, concrete=WARNING)
     assert "No date" in row(site, "n1")
     assert "too briefly to tell" in site.get("/path?name=n1/a").text
