@@ -52,6 +52,8 @@ def test_the_daemon_goes_on_from_it(gateway, peer, database, said, source):
         daemon.run("restore", RELEASED / "backup.zip")
     daemon.start().wait_health(frames=FRAMES, paths=5, backlog=0, refused=1, store_recovered=None, reload_error=None)
     assert database.count() == FRAMES
+    held = daemon.sql("SELECT sum(result_count), sum(raw_bytes) FROM paths")
+    assert held == [(FRAMES, sum(len(payload) for _, payload in payloads))]
     assert_says_what_the_release_said(daemon, said)
     for what, count in (("frames", FRAMES), ("baselines", 6), ("alarm-frames", 3)):
         daemon.run("export", what, "--out", said / "frames.jsonl")

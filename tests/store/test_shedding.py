@@ -38,6 +38,7 @@ def test_several_loud_nodes_and_made_up_paths_cost_a_quiet_node_nothing(small):
     counts = held(small)
     assert counts.pop("quiet") == 200
     assert 200 < min(counts.values()) <= max(counts.values()) < 1.5 * min(counts.values()) < 1500
+    assert shedding.holdings_are_plausible(small.db)
     noted = small.db.execute("SELECT id, result_count, raw_bytes FROM paths").fetchall()
     shedding.count_holdings(small.db)
     assert small.db.execute("SELECT id, result_count, raw_bytes FROM paths").fetchall() == noted

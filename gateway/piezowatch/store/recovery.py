@@ -62,7 +62,8 @@ def open_recovering(state_dir: Path, now_ns: int, still_busy: Callable[[], None]
         notes.append("paths, baselines, alarms and activated models are back from the second copy")
     notes += mending.mend(db, state_dir)
     with transaction(db):
-        shedding.count_holdings(db)
+        if in_full or not shedding.holdings_are_plausible(db):
+            shedding.count_holdings(db)
         if notes:
             log.critical("%s", "; ".join(notes))
             history.add_change(db, history.Change(time_ns=now_ns, kind="recovery", note="; ".join(notes)))

@@ -76,7 +76,7 @@ SECOND = (
         model TEXT NOT NULL, rules TEXT NOT NULL, label TEXT)""",
     "CREATE INDEX terms_by_path ON terms (node, path)",
     "CREATE TABLE model_cards (id INTEGER PRIMARY KEY, model TEXT NOT NULL UNIQUE, card TEXT NOT NULL)",
-    # What each path holds of the store, so that the cap can be shared fairly. Each start counts them again.
+    # What each path holds of the store, so that the cap can be shared fairly. The next start counts them.
     "ALTER TABLE paths ADD COLUMN result_count INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE paths ADD COLUMN raw_bytes INTEGER NOT NULL DEFAULT 0",
     "CREATE INDEX frames_by_path ON frames (path_id)",

@@ -212,6 +212,16 @@ class Shedder:
         self._counters[f"shed.{what}"] += count
 
 
+def holdings_are_plausible(db: Connection) -> bool:
+    """They are not after the migration that brought them, or a damaged byte that matters."""
+    query = """SELECT total(raw_bytes) <= (SELECT page_count * page_size FROM pragma_page_count, pragma_page_size)
+        AND total(result_count) <= (SELECT coalesce(max(id), 0) FROM frames)
+        AND NOT coalesce(max(raw_bytes <= 0 AND EXISTS (SELECT 1 FROM frames WHERE path_id = paths.id)), 0)
+        AND NOT coalesce(max(result_count <= 0 AND EXISTS (SELECT 1 FROM results WHERE path_id = paths.id)), 0)
+        FROM paths"""
+    return bool(number(db, query))
+
+
 def count_holdings(db: Connection) -> None:
     """Set each path's `result_count` and `raw_bytes` from the tables themselves. It reads them all."""
     raw = dict(db.execute("SELECT path_id, sum(length(payload)) FROM frames GROUP BY +path_id"))

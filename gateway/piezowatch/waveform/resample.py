@@ -89,7 +89,7 @@ def _centred(rows: NDArray[Any]) -> NDArray[np.float32]:
     return values
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)  # a model has a window for each length of pulse
 def _spline(window: Window) -> NDArray[np.float32]:
     """What a sample at any time adds to the window, as a quadratic spline with a row a knot.
 
