@@ -59,6 +59,12 @@ def standing(rng, years):
     return History(days, np.full_like(days, rng.uniform(4, 30)), np.full_like(days, rng.uniform(2, 25)))
 
 
+def slight(rng, years):
+    """Standing damage so near the detection limit that it comes and goes with the seasons."""
+    days, porosity = np.arange(0.0, 365 * years), rng.uniform(4, 10)
+    return History(days, np.full_like(days, porosity), np.full_like(days, rng.uniform(8, 22) / porosity))
+
+
 def sound(rng, years):
     days = np.arange(0.0, 365 * years)
     return History(days, 0 * days, 0 * days)
@@ -142,6 +148,7 @@ def main():
         ("sound", sound, (0.2, 5)),
         ("standing, under a year", standing, (0.1, 1)),
         ("standing, 1 to 5 years", standing, (1, 5)),
+        ("at the detection limit", slight, (0.3, 3)),
         ("stopped 1 to 3 years ago", stopped, (1, 3)),
     ):
         shares = [falsely_growing(make, rng, options.paths, years, every_days) for every_days in (7, 1)]

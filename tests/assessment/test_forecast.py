@@ -96,6 +96,19 @@ def test_a_new_sensor_keeps_the_rate_and_sets_the_level():
     assert years(said.crossings[0])[1] == pytest.approx(3, abs=0.3)
 
 
+def test_intervals_far_wider_than_the_scatter_do_not_hide_growth():
+    readings = record(lambda y: 8 + 6 * y, lambda y: 4 + 3 * y, weeks=40)
+    assert forecast([each._replace(porosity_width=12, depth_width=6) for each in readings], LIMITS).growing
+
+
+def test_decay_in_spurts_has_a_less_certain_rate():
+    def width(grown):
+        rate = forecast(record(lambda y: 8 + 8 * grown(y), lambda y: 3 + 8 * grown(y)), LIMITS).depth_mm_per_year
+        return rate.high - rate.low
+
+    assert width(lambda y: (y + 0.1) // 0.4 * 0.4) > 1.5 * width(lambda y: y)
+
+
 def test_a_wild_last_reading_moves_nothing():
     readings = record(lambda y: 6 + 5 * y, lambda y: 3 + 4 * y)
     wild = [*readings[:-1], readings[-1]._replace(porosity_pct=55, depth_mm=35)]

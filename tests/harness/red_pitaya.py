@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 
 import numpy as np
+from msgspec.structs import asdict
 
 from piezowatch.demo import shots
 
@@ -76,12 +77,7 @@ class RedPitaya(socketserver.ThreadingTCPServer):
 
     def settings(self, **more):
         """The keys of a node's file that concern the board."""
-        drive = shots.shot("n").drive
-        pulse = (
-            {key: getattr(drive, key) for key in ("shape", "frequency_hz", "half_waves")}
-            if drive
-            else {"shape": "sine", "frequency_hz": 50000, "half_waves": 3}
-        )
+        pulse = asdict(shots.shot("n").drive)
         board = {"host": "127.0.0.1", "port": self.port, "amplifier_gain": 50, "preamplifier_gain": 20, "shots": 3}
         return {"drive": pulse, "drive_v": 40, "red_pitaya": board | more}
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from piezowatch.assessment.growth import Curves, Floats, Series, fit
+from piezowatch.assessment.growth import FRESH, Curves, Floats, Series, fit
 from piezowatch.assessment.result import Result
 from piezowatch.clock import DAY_NS
 
@@ -18,9 +18,11 @@ HORIZON_YEARS = 30
 SLICES = 24
 DRAWS = 600
 BAND_POINTS = 13
-SHOWN_ODDS = 40  # on growth against none
+SHOWN_ODDS = 30  # on growth against none
+EMERGED_ODDS = 4  # the same, for decay that was seen to set in on sound concrete
 CHANGE_OF_PACE = 0.27  # the standard deviation of the pace's logarithm, one length of the record ahead
 FINEST = 0.2  # points or millimetres: no reading is taken to be surer than this
+LOSS_SHARE = 0.5  # of the smaller of porosity's and depth's relative errors
 Z_90 = 1.645
 
 Limits = Mapping[str, Sequence[tuple[float, float]]]
@@ -96,7 +98,8 @@ def forecast(readings: Sequence[Reading] | Floats, limits: Limits) -> Forecast:
     if not len(readings):
         return _undated("no frame has given a number", None, limits)
     until_ns = int(readings[-1][0])
-    table = _since_sound(np.asarray(readings, float))
+    whole = np.asarray(readings, float)
+    table = _since_sound(whole)
     if not len(table):
         return _undated("no decay is measured", until_ns, limits)
     years = (table[:, 0] - until_ns) / YEAR_NS
@@ -105,10 +108,13 @@ def forecast(readings: Sequence[Reading] | Floats, limits: Limits) -> Forecast:
         return _undated("decay has been measured too briefly to tell", until_ns, limits, table)
 
     rng = np.random.default_rng(0)
-    porosity, depth, loss = (fit(series, DRAWS, rng) for series in _series(slices))
-    if max(loss.odds, min(loss.odds + np.log(SHOWN_ODDS), max(porosity.odds, depth.odds))) < np.log(SHOWN_ODDS):
+    porosity, depth, loss = (fit(series, DRAWS, rng) for series in _series(slices, table))
+    # Porosity or depth alone shows growth only if the loss does not speak against it.
+    odds = max(loss.odds, porosity.odds, depth.odds) if loss.odds > 0 else loss.odds
+    if odds < np.log(EMERGED_ODDS if _emerged(whole, table) else SHOWN_ODDS):
         return _undated("the readings change no more than weather and noise explain", until_ns, limits, table)
 
+    porosity, depth = _paired(porosity, depth, loss, rng)
     future = _Future(porosity, depth, -years[0], rng.standard_normal(DRAWS))
     crossings = tuple(_crossing(name, future.reach(pairs), until_ns, years[0]) for name, pairs in limits.items())
     return Forecast(
@@ -142,6 +148,13 @@ def _since_sound(table: Floats) -> Floats:
     return kept
 
 
+def _emerged(whole: Floats, table: Floats) -> bool:
+    """Whether the same sensor had found the concrete sound for months, and all but never damaged."""
+    before = whole[(whole[:, 0] < table[0, 0]) & (whole[:, 1] == table[-1, 1])]
+    long = len(before) >= FEWEST_READINGS and np.ptp(before[:, 0]) >= 2 * SHORTEST_DAYS * DAY_NS
+    return bool(long and np.mean(before[:, 4] > 0) < 0.2)
+
+
 def _slices(years: Floats, table: Floats) -> Floats:
     """Rows of years, sensor, count and the four readings' columns. Wild readings are left out."""
     edges = np.floor(SLICES * np.sqrt(np.minimum(years / min(years[0], -1e-9), 1 - 1e-9)))  # finer towards the present
@@ -157,14 +170,46 @@ def _slices(years: Floats, table: Floats) -> Floats:
     return np.column_stack([means[:, 0], sensor, counts[counts > 0], means[:, 3:]])
 
 
-def _series(slices: Floats) -> list[Series]:
-    """Porosity, depth and the root of their product, which holds where slight damage leaves the two to trade off."""
-    years, sensor, count, porosity, porosity_width, depth, depth_width = slices.T
+def _quantities(readings: Floats) -> list[tuple[Floats, Floats]]:
+    """Values and standard deviations of porosity, depth and the loss, which is the root of their product.
+
+    The loss is known well even while slight damage leaves the other two to trade off.
+    """
+    porosity, porosity_width, depth, depth_width = readings[:, -4:].T
     porosity_sigma, depth_sigma = (np.maximum(width / (2 * Z_90), FINEST) for width in (porosity_width, depth_width))
     loss = np.sqrt(porosity * depth)
     share = np.minimum(porosity_sigma / np.maximum(porosity, FINEST), depth_sigma / depth)
-    quantities = (porosity, porosity_sigma), (depth, depth_sigma), (loss, np.maximum(0.8 * share * loss, FINEST))
-    return [Series(years, value, sigma, count, sensor) for value, sigma in quantities]
+    return [(porosity, porosity_sigma), (depth, depth_sigma), (loss, np.maximum(LOSS_SHARE * share * loss, FINEST))]
+
+
+def _series(slices: Floats, table: Floats) -> list[Series]:
+    years, sensor, count = slices[:, :3].T
+    # Readings of one day share its weather, and would seem steadier than they are.
+    days = table[np.unique(table[:, 0] // (3 * DAY_NS), return_index=True)[1]]
+    return [
+        Series(years, value, sigma, count, sensor, _scatter(*daily))
+        for (value, sigma), daily in zip(_quantities(slices), _quantities(days), strict=True)
+    ]
+
+
+def _scatter(value: Floats, sigma: Floats) -> float:
+    """From second differences, which growth hardly enters. A few readings count for less than what is usual."""
+    bends = np.minimum(np.abs(np.diff(value, 2)) / sigma[1:-1] / np.sqrt(6), 2) * np.sqrt(np.pi / 2)
+    return float((bends.sum() + 3 * FRESH) / (bends.size + 3))
+
+
+def _paired(porosity: Curves, depth: Curves, loss: Curves, rng: np.random.Generator) -> tuple[Curves, Curves]:
+    """Pairs of curves, favouring those whose product stands and grows as the loss does."""
+    first, second = rng.integers(DRAWS, size=(2, 10 * DRAWS))
+    porosity, depth = porosity[first], depth[second]
+    p, h = np.maximum(porosity.level(), FINEST), np.maximum(depth.level(), FINEST)
+    level, rate = np.sqrt(p * h), (porosity.rate() * h + depth.rate() * p) / (2 * np.sqrt(p * h))
+    off = sum(
+        ((ours - its.mean()) / (its.std() + 0.01)) ** 2 for ours, its in ((level, loss.level()), (rate, loss.rate()))
+    )
+    weight = (1 + off / 8) ** -4  # with long tails, since all three rest on the same readings
+    kept = rng.choice(first.size, DRAWS, p=weight / weight.sum())
+    return porosity[kept], depth[kept]
 
 
 class _Future(NamedTuple):

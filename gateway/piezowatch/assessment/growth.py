@@ -19,23 +19,29 @@ ONSETS = np.geomspace(0.2, 5, 48)  # how long ago, in lengths of the record
 START_SHARES = np.array([0.03, 0.35])  # of the present level: decay that began from nothing, or on earlier damage
 
 # A reading's error, in shares of the standard deviation that its interval states. Only the last one averages out.
-LASTING, SEASONAL, DRIFTING, FRESH = 0.75, 0.36, 0.17, 0.5
+LASTING, SEASONAL, DRIFTING, FRESH = 0.72, 0.3, 0.15, 0.5
+CALMEST = 0.3
 DRIFT_YEARS = 0.25
 NEW_SENSOR = 10.0  # an earlier sensor's readings tell how fast the damage grew, and not where it stands
 
-# How far the past may have strayed from the present law, in shares of the readings' range, with prior weights.
-STRAYS = {0.03: 1.0, 0.3: 0.1, 3.0: 0.003}
+# How far the past may have strayed from the present law, by a change of pace and by fits and starts. Both are in shares
+# of the readings' range, and each pair has its prior weight.
+STRAYS = {(0.03, 0.0): 1.0, (0.3, 0.0): 0.1, (3.0, 0.0): 0.003, (0.1, 0.08): 0.03}
 
 
 @dataclass(frozen=True)
 class Series:
-    """Slices of a record, oldest first. `sigma` is one reading's; `sensor` is 0 for the present one."""
+    """Slices of a record, oldest first. `sensor` is 0 for the present one.
+
+    `sigma` is one reading's as stated, and `scatter` the share of that by which readings really differ from day to day.
+    """
 
     years: Floats
     value: Floats
     sigma: Floats
     count: Floats
     sensor: Floats
+    scatter: float
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,12 @@ class Curves:
         """`years` has a row for each curve, or one for all."""
         since = np.maximum(1 + years / self.age[:, None], 0)
         return self.start[:, None] + self.rise[:, None] * since ** self.power[:, None]
+
+    def __getitem__(self, rows: NDArray[np.int64]) -> "Curves":
+        return Curves(self.start[rows], self.rise[rows], self.age[rows], self.power[rows], self.odds)
+
+    def level(self) -> Floats:
+        return self.start + self.rise
 
     def rate(self) -> Floats:
         """The present growth in a year."""
@@ -113,7 +125,9 @@ def _dot(a: Floats, b: Floats) -> Floats:
 
 def _covariances(series: Series) -> Floats:
     """Of the slices' errors, for each of `STRAYS`."""
-    years, sigma = series.years, series.sigma
+    # A model's intervals are for all sites. One whose readings scatter less than stated tends to be less biased too.
+    calm = np.clip(series.scatter / FRESH, CALMEST, 2)
+    years, sigma = series.years, series.sigma * calm
     apart = np.abs(years[:, None] - years)
     same_sensor = series.sensor[:, None] == series.sensor
     # Seasons repeat, though no two years are alike.
@@ -122,13 +136,13 @@ def _covariances(series: Series) -> Floats:
     # A stated interval follows its own reading's error. A bias shaped exactly like it would drag the fit towards zero.
     usual = np.median(sigma[-len(sigma) // 3 :])
     doubt = np.sqrt(np.maximum(sigma**2 - usual**2, 0))
-    bias = LASTING**2 * (usual**2 + np.outer(doubt, doubt) * np.exp(apart / years[0]))
+    bias = LASTING**2 / calm * (usual**2 + np.outer(doubt, doubt) * np.exp(apart / years[0]))
     sigma = np.maximum(sigma, usual)
     errors = same_sensor * (bias + np.outer(sigma, sigma) * (weather + np.diag(FRESH**2 / series.count)))
     errors += (NEW_SENSOR * sigma.max()) ** 2 * same_sensor * (series.sensor > 0)
     # Going back from the present, the rate takes a random walk.
     ago = years / years[0]
     near, far = np.minimum.outer(ago, ago), np.maximum.outer(ago, ago)
-    walk = near**2 * (3 * far - near) / 2 * np.ptp(series.value) ** 2
-    covariances: Floats = errors + np.square(list(STRAYS))[:, None, None] * walk
+    walk, spurts = near**2 * (3 * far - near) / 2, np.exp(-5 * (far - near))
+    covariances: Floats = errors + np.tensordot(np.square(list(STRAYS)), [walk, spurts], 1) * np.ptp(series.value) ** 2
     return covariances

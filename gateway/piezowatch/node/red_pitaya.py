@@ -89,7 +89,8 @@ def _connected(board: RedPitaya) -> Iterator[Any]:
 def _set_up(link: Any, board: RedPitaya, wiring: Wiring, drive: Drive, output_v: float) -> None:
     # The table ends in zeros, so that the output comes to rest at 0 V whatever the pulse.
     table_hz = int(0.8 / drive.duration_s)
-    table = _pulse(drive, np.arange(BUFFER) / BUFFER / table_hz)
+    shares = np.arange(BUFFER) / BUFFER / table_hz / drive.duration_s
+    table = np.where(shares < 1, drive.wave(shares), 0.0)
     source = f"SOUR{wiring.output}"
     for command in (
         "*CLS",
@@ -113,13 +114,6 @@ def _set_up(link: Any, board: RedPitaya, wiring: Wiring, drive: Drive, output_v:
     ):
         link.write(command)
     _check(link)  # before the output is on: a refused setting could leave it running without a pause
-
-
-def _pulse(drive: Drive, times_s: NDArray[np.float64]) -> NDArray[np.float64]:
-    half_waves = 2 * drive.frequency_hz * times_s
-    wave = (-1.0) ** np.floor(half_waves) if drive.shape == "square" else np.sin(np.pi * half_waves)
-    window = np.sin(np.pi * half_waves / drive.half_waves) ** 2 if drive.shape == "hann" else 1.0
-    return np.where(half_waves < drive.half_waves, wave * window, 0.0)
 
 
 def _check(link: Any) -> None:
