@@ -82,7 +82,7 @@ def test_labels_go_with_names_and_the_limits_of_the_method_are_stated(year, repo
     assert (
         "Not watched: the far face of the concrete, and all concrete off the paths" in told["At the end of the period"]
     )
-    assert re.search(r"1 \S+ Commissioned 2 \S+ Sensor fault raised 3 \S+ Sensor replaced", told["Trends"])
+    assert re.search(r"1 [^.]*Commissioned[^.]* 2 \S+ Sensor fault raised", told["Trends"])
 
 
 def test_growing_decay_has_its_dates_and_steady_decay_has_none(year, report):

@@ -30,6 +30,7 @@ def send(site, count, clock_ns=0, boots=False, **how):
 @pytest.mark.parametrize("odd", [{"concrete": MILD}, {"unplugged": True}])
 def test_one_odd_frame_changes_no_condition_and_three_do(site, odd):
     send(site, 6)
+    site.commission(["n1"])
     send(site, 1, **odd)
     assert (state(site).condition, state(site).reading.depth_mm) == ("sound", 0)
     assert state(site).remark == ("bad_signal" if "unplugged" in odd else "sound")
@@ -42,6 +43,7 @@ def test_one_odd_frame_changes_no_condition_and_three_do(site, odd):
 @pytest.mark.parametrize(("how", "condition"), [({"concrete": MILD}, "decay"), ({"unplugged": True}, "blind")])
 def test_a_clock_that_jumps_pins_nothing(site, boots, ahead_ns, then_ns, how, condition):
     send(site, 8, boots=boots)
+    site.commission(["n1"])
     send(site, 1, ahead_ns, boots)
     send(site, 5, then_ns, boots, **how)
     assert (state(site).condition, state(site).overdue) == (condition, False)

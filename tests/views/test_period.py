@@ -29,7 +29,9 @@ def restart(site, **settings):
 def test_nothing_that_is_done_later_changes_it(tmp_path):
     labelled = [{"node": "gone", "label": "Old ramp"}, {"node": "mute"}]
     site = Site(tmp_path, days=30, alarms=HOURLY, paths=labelled)
-    hours(site, 6, kept={}, gone={"concrete": WARNING}, later={})
+    hours(site, 3, kept={}, gone={}, later={})
+    site.commission(["kept", "gone"])
+    hours(site, 3, kept={}, gone={"concrete": WARNING}, later={})
     site.act("gone", "silent", "retire", "ramp closed")
     hours(site, 10, later={})
     hours(site, 6, kept={}, later={})
@@ -71,10 +73,12 @@ def test_a_reset_of_silence_is_no_retirement(tmp_path):
 
 def test_the_start_and_the_end_each_come_from_several_frames(tmp_path):
     site = Site(tmp_path, alarms=HOURLY)
+    site.install("n1")
+    since = site.time_ns
     for count, how in ((1, {"concrete": MILD}), (9, {}), (1, {"concrete": MILD})):
         hours(site, count, n1=how)
     for until in (site.time_ns - 1, 2**62):
-        (path,) = told(site, until=until).paths
+        (path,) = told(site, since, until).paths
         assert (path.first.depth_mm, path.summary.condition) == (0, "sound")
 
 
@@ -89,6 +93,7 @@ def test_a_daily_path_heard_half_a_day_ago_is_measuring(tmp_path):
 
 def test_shelving_in_advance_is_no_alarm(tmp_path):
     site = Site(tmp_path, alarms=HOURLY)
+    site.install("n1")
     hours(site, 3, n1={"concrete": WARNING})
     site.act("n1", "sensor_fault", "shelve", "recabling", site.time_ns + DAY)
     site.wait(1)
