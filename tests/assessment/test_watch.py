@@ -73,7 +73,7 @@ def test_damage_is_not_learned_with_a_new_temperature():
 
 def test_slow_decay_is_not_absorbed():
     path = Path()
-    results = [path.send(20 + day % 5, damage=max(day - 30, 0) * 0.002) for day in range(130)]
+    results = [path.send(20 + day % 5, damage=max(day - 30, 0) * 0.0015) for day in range(170)]
     statuses = [result.status for result in results]
     assert set(statuses[:50]) == {"unchanged"} and set(statuses[-15:]) == {"unexplained"}
 
@@ -85,15 +85,15 @@ def test_the_limit_narrows_only_with_a_history_and_only_for_change_that_lasts():
             path.send()
         return [path.send(damage=0.2).status for _ in range(spell)]
 
-    assert after(0, 8) == ["unchanged"] * 8
-    assert after(40, 8) == ["unchanged"] * 5 + ["unexplained"] * 3
+    assert after(0, 17) == ["unchanged"] * 17
+    assert after(40, 17) == ["unchanged"] * 14 + ["unexplained"] * 3
 
 
 def test_many_frames_of_one_day_are_no_history():
     path = Path()
     for _ in range(60):
         path.send(after_ns=60 * 10**9)
-    assert {path.send(damage=0.2).status for _ in range(7)} == {"unchanged"}
+    assert {path.send(damage=0.2).status for _ in range(17)} == {"unchanged"}
 
 
 def test_without_a_thermometer_many_frames_are_the_references():

@@ -15,14 +15,15 @@ from piezowatch.clock import DAY_NS
 # Weather at the face moves some waves against others. The residual that this leaves grows with a path's `spread`.
 WIDE_PER_SPREAD, WIDE = 0.015, (0.24, 0.32)
 WIDEST_SPREAD = 25.0  # a patch that rings can be as sensitive as this, whatever its spread
-NARROW_PER_SPREAD, NARROWEST = 0.005, 0.05
+NARROW_PER_SPREAD, NARROWEST = 0.005, 0.07
 NARROWEST_SUDDEN = 0.12
 FREEZING_C = 3.0  # a face may be frozen while the thermometer reads this
 FASTER_PER_SPREAD = 0.8  # for each share of speed gained: frost and rain speed the face up, which decay never does
-KELVIN_PER_SPREAD, KELVIN_PER_PHASE = 8e-4, 2e-4  # away from the temperatures that are known
+KELVIN_PER_LENGTH, MOST_LENGTH, KELVIN_PER_PHASE = 1.8e-3, 15.0, 2e-4  # away from the temperatures that are known
+SUN_K, SUNNY_C = 7.0, 10.0  # by so much the face may be warmer than the thermometer, on a day that is this warm
 MOST_FASTER, MOST_LIMIT = 0.03, 0.8
 
-SCATTERS = 2.5
+SCATTERS, MOST_OWN = 2.5, 0.55
 HALF_NARROWED = 10  # days of history, or frames of a baseline that has no temperatures
 MOST_DAYS = 120  # the scatter stands after these, so that it cannot grow with decay
 
@@ -30,18 +31,20 @@ MOISTURE = 0.01  # either way, in the baseline too. Rain adds up to 2 % to it, a
 SUDDEN_FALL, SUDDEN_RISE, LASTING_FALL = 0.045, 0.08, 0.025
 BELOW_FIRST_DAYS = 0.015  # a baseline may have been taken on a wet day
 WITHOUT_THERMOMETER = 0.017  # 28 K
-LASTING_NS = 5 * DAY_NS
+LASTING_NS = 13 * DAY_NS
 RECENT_DAYS, FIRST_DAYS = 8, 20
 
 
 class Weather(msgspec.Struct, frozen=True, gc=False):
-    """What a frame shows of it. `unknown_k` is the distance from the references' temperatures.
+    """What a frame shows of it. `unknown_k` is the distance from the references' temperatures, and `sun_k` how far past them
+    the sun may have warmed the face.
 
     `speed` has the temperature taken out, to within `slack`. `faster` is how far that is above a dry day's.
     """
 
     temperature_c: float | None
     unknown_k: float
+    sun_k: float
     speed: float
     faster: float
     slack: float
@@ -63,7 +66,7 @@ class History(msgspec.Struct):
     """The sorted residuals and the speeds of a path's first days, its last days, and what follows from them.
 
     `slowest` is the speed of a dry day. `fall` is how far the speed has stayed below the baseline's, as far as the
-    path's first days bear that out.
+    path's first days bear that out. `lasting` is the least change of the last two weeks.
     """
 
     residuals: list[float] = []
@@ -71,38 +74,33 @@ class History(msgspec.Struct):
     recent: list[Day] = []
     slowest: float = -MOISTURE
     fall: float = 0.0
+    lasting: float = 0.0
 
     def is_new_day(self, time_ns: int) -> bool:
         return not self.recent or time_ns - self.recent[-1].time_ns > 0.9 * DAY_NS
 
     def add(self, day: Day, residual: float | None) -> None:
         """`residual` is None for a day that says nothing of the path's scatter."""
-        self.recent = [*self.recent[1 - RECENT_DAYS :], day]
+        self.recent.append(day)
+        older = sum(day.time_ns - each.time_ns >= LASTING_NS for each in self.recent)
+        self.lasting = min(each.change for each in self.recent[older - 1 :]) if older else 0.0
+        del self.recent[: max(0, min(older - 1, len(self.recent) - RECENT_DAYS))]
         if residual is not None and len(self.residuals) < MOST_DAYS:
             insort(self.residuals, residual)
         if len(self.speeds) < FIRST_DAYS:
             self.speeds.append(day.speed)
             self.slowest = min(self.slowest, max(day.speed, -2 * MOISTURE))
-        if len(self.recent) == RECENT_DAYS:
-            self.fall = -sorted(each.speed for each in self.recent)[RECENT_DAYS // 2]
+        if len(self.recent) >= RECENT_DAYS:
+            self.fall = -sorted(each.speed for each in self.recent)[len(self.recent) // 2]
         if len(self.speeds) == FIRST_DAYS:
             self.slowest = max(min(self.speeds), -2 * MOISTURE)
             self.fall += min(sum(self.speeds) / FIRST_DAYS + LASTING_FALL - BELOW_FIRST_DAYS, 0)
 
-    def narrow_limit(self, references: References, wide: float) -> float:
-        if not self.residuals:
-            return wide
-        own = SCATTERS * self.residuals[len(self.residuals) // 2]
-        return _narrowed(wide, max(own, NARROWEST, NARROW_PER_SPREAD * references.spread), len(self.residuals))
-
-    def lasting_change(self, time_ns: int) -> float:
-        """The least of the last days', or 0 if the history is too short."""
-        least = math.inf
-        for day in reversed(self.recent):
-            least = min(least, day.change)
-            if time_ns - day.time_ns >= LASTING_NS:
-                return least
-        return 0.0
+    def limits(self, references: References) -> tuple[float, float]:
+        """The wide and the narrow one. A path that scatters more than most has both the wider for it."""
+        own = SCATTERS * self.residuals[len(self.residuals) // 2] if self.residuals else 0.0
+        wide = max(_wide_limit(references), min(own, MOST_OWN))
+        return wide, _narrowed(wide, max(own, NARROWEST, NARROW_PER_SPREAD * references.spread), len(self.residuals))
 
 
 def holds_weather(references: References) -> bool:
@@ -110,20 +108,23 @@ def holds_weather(references: References) -> bool:
     return references.temperature_c is None and references.frames >= HALF_NARROWED
 
 
-def wide_limit(references: References) -> float:
+def _wide_limit(references: References) -> float:
     wide = min(max(WIDE_PER_SPREAD * references.spread, WIDE[0]), WIDE[1])
     if holds_weather(references):
         own = max(SCATTERS * references.scatter, NARROWEST_SUDDEN)
         return max(_narrowed(wide, own, references.frames), 1.5 * references.scatter)
+    if references.drive:  # a patch that rings far above the pulse has a resonance, which moves with any weather
+        overtone = references.phase / (2 * math.pi * references.travel_s * references.drive.frequency_hz)
+        wide = min(wide * max(overtone / 1.15, 1), MOST_OWN)
     return math.hypot(wide, max(references.scatter, 1.4 * references.noise))
 
 
 def widened(limit: float, references: References, weather: Weather, at_worst: bool) -> float:
     """For a temperature that is not known yet, and for waves that are faster than on a dry day."""
     spread = max(references.spread, WIDEST_SPREAD) if at_worst else references.spread
-    per_k = max(KELVIN_PER_SPREAD * references.spread, KELVIN_PER_PHASE * references.phase)
+    per_k = max(KELVIN_PER_LENGTH * min(references.length, MOST_LENGTH), KELVIN_PER_PHASE * references.phase)
     faster = FASTER_PER_SPREAD * spread * min(max(weather.faster, 0), MOST_FASTER)
-    return min(math.hypot(limit, per_k * weather.unknown_k, faster), MOST_LIMIT)
+    return min(math.hypot(limit, per_k * max(weather.unknown_k, at_worst * weather.sun_k), faster), MOST_LIMIT)
 
 
 def _narrowed(wide: float, own: float, count: int) -> float:

@@ -49,7 +49,7 @@ class References(msgspec.Struct, frozen=True):
     """`scatter` is how far the baseline's frames lie from each other, and `noise` the share of them that is noise.
 
     `stretch` and `temperature_c` are the baseline's means. The waves have travelled for `travel_s`, or `phase`
-    radians, and that varies by `spread` radians over their band.
+    radians, and that varies by `spread` radians over their band and by `length` radians over their time.
     """
 
     span: Span
@@ -60,6 +60,7 @@ class References(msgspec.Struct, frozen=True):
     travel_s: float
     phase: float
     spread: float
+    length: float
     stretch: float
     temperature_c: float | None
     drive: Drive | None
@@ -187,6 +188,7 @@ def _summary(fits: dict[Frame, Fit], span: Span, anchor: Frame, noise: float, th
         travel_s=travel_s,
         phase=phase,
         spread=math.sqrt(np.average((phases - phase) ** 2, weights=power)),
+        length=phase * math.sqrt(max(1 - (float(times @ traces[0] ** 2) / travel_s) ** 2, 0)),
         stretch=fmean(fit.stretch for fit in fits.values()),
         temperature_c=fmean(frame.temperature_c or 0.0 for frame in fits) if thermometer else None,
         drive=anchor.drive,

@@ -29,7 +29,7 @@ from piezowatch.waveform.speed import MOST_RESIDUAL
 from piezowatch.waveform.stretch import Fit, Template
 
 NEAR_K = 6.0  # references grow by steps of no more than this
-SMALL_STEP = 0.15  # and only by frames that differ from them by no more than this
+SMALL_STEP = 0.5  # and only by frames that differ from them by this share of the wide limit
 MOST_UNKNOWN_K = 25.0
 MOST_GAIN = 3.0
 CLEAR_SPEED = 0.5  # above this residual, the stretch is no measure of the concrete's speed
@@ -76,7 +76,7 @@ class _Expected(NamedTuple):
 class Watch:
     """One baseline's. `unsaved` says that it has learned something, and is for whoever keeps it to reset."""
 
-    __slots__ = ("_narrow", "_steps", "_traces", "_wide", "expected", "learned", "unsaved")
+    __slots__ = ("_narrow", "_steps", "_traces", "_warmest_c", "_wide", "expected", "learned", "unsaved")
 
     def __init__(self, learned: Learned, unsaved: bool = False) -> None:
         self.learned, self.unsaved = learned, unsaved
@@ -85,8 +85,8 @@ class Watch:
     def _use(self, references: References) -> None:
         self.learned.references = references
         self._steps = frozenset(map(step_of, references.temperatures()))
-        self._wide = limits.wide_limit(references)
-        self._narrow = self.learned.history.narrow_limit(references, self._wide)
+        self._warmest_c = max(references.temperatures(), default=0.0)
+        self._wide, self._narrow = self.learned.history.limits(references)
         self.expected: dict[float, _Expected] = {}
         self._traces: Floats | None = None
 
@@ -124,12 +124,12 @@ class Watch:
         return np.array(weights, np.float32) @ self.traces, stretched, level, temperature_c
 
     def likelier(self, key: float, fit: Fit) -> float | None:
-        """A reference that is more like the frame, where there is no thermometer or it is not to be believed."""
-        if len(self.learned.references.each) == 1 or (not key % 1 and fit.residual < 0.7 * self._wide):
+        """A reference that is more like the frame: a face in the sun is warmer than the thermometer says."""
+        if len(self.learned.references.each) == 1 or (not key % 1 and fit.residual < 0.6 * self._narrow):
             return None
         likeness = self.traces @ fit.trace
         best = int(likeness.argmax())
-        clearly = 1.0 if key % 1 else 0.2
+        clearly = 1.0 if key % 1 else 0.85
         return best + 0.5 if best + 0.5 != key and 1 - likeness.item(best) ** 2 < clearly * fit.residual**2 else None
 
     def judge(self, look: Look, expected: _Expected, fit: Fit) -> Comparison:
@@ -144,7 +144,7 @@ class Watch:
 
         time_ns = look.time_ns or (history.recent[-1].time_ns if history.recent else 0) + DAY_NS
         narrow = residual / limits.widened(self._narrow, references, weather, at_worst=weather.may_freeze)
-        change = shape = max(sudden, min(narrow, history.lasting_change(time_ns)))
+        change = shape = max(sudden, min(narrow, history.lasting))
         # Where transducers ring, slower waves look like a late trigger. So a delay counts too, if it lasts.
         overall = speed - references.span.steady * fit.delay_s / references.travel_s
         past = 0.0  # how far the speed has fallen beyond its limits
@@ -158,7 +158,8 @@ class Watch:
         if history.is_new_day(time_ns):
             usual = change < 1 and (weather.temperature_c is None or weather.unknown_k <= NEAR_K)
             history.add(Day(time_ns, narrow, overall), residual if usual else None)
-            self._narrow, self.unsaved = history.narrow_limit(references, self._wide), True
+            self._wide, self._narrow = history.limits(references)
+            self.unsaved = True
 
         percent = round(100 * math.expm1(speed), 4) if residual < MOST_RESIDUAL else None
         if change <= 1:
@@ -176,13 +177,16 @@ class Watch:
         if references.temperature_c is not None and (temperature_c := temperature_of(frame)) is not None:
             speed -= references.per_k * (temperature_c - references.temperature_c)
             unknown_k = abs(temperature_c - expected.temperature_c)
-            return Weather(temperature_c, unknown_k, speed, speed - slowest, DOUBT_PER_K * unknown_k)
+            sun_k = temperature_c + limits.SUN_K - self._warmest_c if temperature_c > limits.SUNNY_C else 0.0
+            return Weather(temperature_c, unknown_k, sun_k, speed, speed - slowest, DOUBT_PER_K * unknown_k)
         # The speed is the only sign of the temperature.
         known = [each.stretch for each in references.each]
         unknown_k = min(abs(fit.stretch - each) for each in known) / -USUAL_PER_K
         if limits.holds_weather(references):
-            return Weather(None, min(unknown_k, NEAR_K), speed, fit.stretch - max(known), limits.WITHOUT_THERMOMETER)
-        return Weather(None, min(unknown_k, MOST_UNKNOWN_K), speed, speed - slowest, limits.WITHOUT_THERMOMETER)
+            return Weather(
+                None, min(unknown_k, NEAR_K), 0.0, speed, fit.stretch - max(known), limits.WITHOUT_THERMOMETER
+            )
+        return Weather(None, min(unknown_k, MOST_UNKNOWN_K), 0.0, speed, speed - slowest, limits.WITHOUT_THERMOMETER)
 
     def _is_new_temperature(self, temperature_c: float | None) -> bool:
         return temperature_c is not None and step_of(temperature_c) not in self._steps
@@ -191,7 +195,7 @@ class Watch:
         """By a small step only, and not just after a day that was unusual."""
         references, recent = self.learned.references, self.learned.history.recent
         near = min(abs(temperature_c - known) for known in references.temperatures()) <= NEAR_K
-        if near and fit.residual < math.hypot(SMALL_STEP, references.noise) and not (recent and recent[-1].change > 1):
+        if near and fit.residual < SMALL_STEP * self._wide and not (recent and recent[-1].change > 1):
             self._use(references.extended(frame, fit))
             self.unsaved = True
 
@@ -255,7 +259,7 @@ def _best_fits(looks: Sequence[Look]) -> list[tuple[_Expected, Fit]]:
     }
     for place, second in zip(others, _fits([looks[place] for place in others], list(others.values())), strict=True):
         if second[1].residual < fits[place][1].residual:
-            fits[place] = second
+            fits[place] = second if keys[place] % 1 else (fits[place][0], second[1])
     return fits
 
 
