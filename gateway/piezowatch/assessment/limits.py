@@ -20,7 +20,8 @@ NARROWEST_SUDDEN = 0.12
 FREEZING_C = 3.0  # a face may be frozen while the thermometer reads this
 FASTER_PER_SPREAD = 0.8  # for each share of speed gained: frost and rain speed the face up, which decay never does
 KELVIN_PER_LENGTH, MOST_LENGTH, KELVIN_PER_PHASE = 1.8e-3, 15.0, 2e-4  # away from the temperatures that are known
-SUN_K, SUNNY_C = 7.0, 10.0  # by so much the face may be warmer than the thermometer, on a day that is this warm
+GLUE_K = 14.0  # glue that softens moves a patch's resonance only so far
+SUN_K, SUNNY_C = 12.0, 10.0  # by so much the face may be warmer than the thermometer, on a day that is this warm
 MOST_FASTER, MOST_LIMIT = 0.03, 0.8
 
 SCATTERS, MOST_OWN = 2.5, 0.55
@@ -36,8 +37,9 @@ RECENT_DAYS, FIRST_DAYS = 8, 20
 
 
 class Weather(msgspec.Struct, frozen=True, gc=False):
-    """What a frame shows of it. `unknown_k` is the distance from the references' temperatures, and `sun_k` how far past them
-    the sun may have warmed the face.
+    """What a frame shows of it. `unknown_k` is the distance from the references' temperatures.
+
+    `sun_k` is how far past them the sun may have warmed the face.
 
     `speed` has the temperature taken out, to within `slack`. `faster` is how far that is above a dry day's.
     """
@@ -122,9 +124,16 @@ def _wide_limit(references: References) -> float:
 def widened(limit: float, references: References, weather: Weather, at_worst: bool) -> float:
     """For a temperature that is not known yet, and for waves that are faster than on a dry day."""
     spread = max(references.spread, WIDEST_SPREAD) if at_worst else references.spread
-    per_k = max(KELVIN_PER_LENGTH * min(references.length, MOST_LENGTH), KELVIN_PER_PHASE * references.phase)
+    kelvins = max(weather.unknown_k, at_worst * weather.sun_k)
+    by_glue = KELVIN_PER_LENGTH * min(references.length, MOST_LENGTH) * min(kelvins, GLUE_K)
+    warmer = max(by_glue, KELVIN_PER_PHASE * references.phase * weather.unknown_k)
     faster = FASTER_PER_SPREAD * spread * min(max(weather.faster, 0), MOST_FASTER)
-    return min(math.hypot(limit, per_k * max(weather.unknown_k, at_worst * weather.sun_k), faster), MOST_LIMIT)
+    return min(math.hypot(limit, warmer, faster), MOST_LIMIT)
+
+
+def past_moisture(speed: float) -> float:
+    """0 for a speed that moisture explains, and 1 at the limit for one frame."""
+    return max(-speed - 2 * MOISTURE, 0) / (SUDDEN_FALL - 2 * MOISTURE)
 
 
 def _narrowed(wide: float, own: float, count: int) -> float:

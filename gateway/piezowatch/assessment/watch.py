@@ -32,7 +32,7 @@ NEAR_K = 6.0  # references grow by steps of no more than this
 SMALL_STEP = 0.5  # and only by frames that differ from them by this share of the wide limit
 MOST_UNKNOWN_K = 25.0
 MOST_GAIN = 3.0
-CLEAR_SPEED = 0.5  # above this residual, the stretch is no measure of the concrete's speed
+CLEAR_SPEED, ROUGH_SPEED = 0.5, 0.75  # residuals up to which the stretch measures speed, and shows a change of it
 
 
 class Learned(msgspec.Struct):
@@ -148,9 +148,11 @@ class Watch:
         # Where transducers ring, slower waves look like a late trigger. So a delay counts too, if it lasts.
         overall = speed - references.span.steady * fit.delay_s / references.travel_s
         past = 0.0  # how far the speed has fallen beyond its limits
-        if residual < CLEAR_SPEED:
+        if residual < (ROUGH_SPEED if references.span.steady else CLEAR_SPEED):
             lasting = min(history.fall, -2 * overall)  # a frame that is back to normal ends it
             falls = -speed / (limits.SUDDEN_FALL + slack), lasting / (limits.LASTING_FALL + slack)
+            if sudden > 0.5:  # decay both slows the waves and changes their shape, so two near misses add up
+                shape = max(shape, math.hypot(sudden, limits.past_moisture(speed + slack)))
             change = max(shape, *falls, speed / (limits.SUDDEN_RISE + slack))
             past = max(-speed - limits.SUDDEN_FALL, lasting - limits.LASTING_FALL) - slack
         if change < 1 and narrow < 1 and self._is_new_temperature(weather.temperature_c):
@@ -168,7 +170,8 @@ class Watch:
         if overall < speed - limits.MOISTURE:
             slower = f"waves, or the trigger, come {fit.delay_s * 1e6:.2g} µs later than at commissioning"
         changed = "the waveform differs from the baseline" if shape > 1 else slower
-        softened = f"{slower}, which neither weather nor decay at the face explains" if past > look.excused else None
+        unexcused = past > look.excused and residual < CLEAR_SPEED
+        softened = f"{slower}, which neither weather nor decay at the face explains" if unexcused else None
         return Comparison(percent, round(change, 3), round(gain, 3), None, f"{changed}, weather aside", softened)
 
     def _weather(self, frame: Frame, expected: _Expected, fit: Fit) -> Weather:

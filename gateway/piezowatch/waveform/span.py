@@ -194,14 +194,21 @@ def _spectrum(frame: Frame, first: int) -> tuple[NDArray[np.floating], NDArray[n
     return np.fft.rfftfreq(size, 1 / frame.sample_rate_hz), np.fft.rfft(values, size)
 
 
+def _floor(frame: Frame, first: int, spectrum: NDArray[np.complex128]) -> float:
+    """White noise's power at each frequency. A signal may fill most of the spectrum, or of the time, but not both."""
+    values = frame.samples[first:].astype(np.float64)
+    parts = min(8, values.size // LEAD_SAMPLES)
+    quietest = values[: values.size // parts * parts].reshape(parts, -1).var(axis=1).min()
+    return float(min(np.median(np.abs(spectrum) ** 2) / math.log(2), 1.5 * quietest * values.size))
+
+
 def _band(frame: Frame, first: int) -> tuple[float, float, float] | None:
     """The lowest, the strongest and the highest frequency of the signal.
 
     The strongest is the one that says most of time, so that hum and drift lose to a weaker wave above them.
     """
     hz, spectrum = _spectrum(frame, first)
-    power = np.abs(spectrum) ** 2
-    power = np.maximum(power - 8 * np.median(power), 0)
+    power = np.maximum(np.abs(spectrum) ** 2 - 5.5 * _floor(frame, first, spectrum), 0)
     power[:4] = 0  # two cycles in a record are no wave
     total = np.concatenate([[0], np.cumsum(power)])
     nearby = total[np.searchsorted(hz, hz * 1.2)] - total[np.searchsorted(hz, hz / 1.2)]
@@ -220,5 +227,4 @@ def _envelope(frame: Frame, first: int, low_hz: float, high_hz: float) -> tuple[
     gains = _ramp(np.minimum(2 * hz / low_hz - 1, 2 - hz / high_hz))
     size, count = 2 * (hz.size - 1), frame.samples.size - first
     envelope = 2 * np.abs(np.fft.ifft(spectrum * gains, size)[:count])
-    floor = np.quantile(np.abs(spectrum) ** 2, 0.25) / math.log(4 / 3)
-    return envelope, math.sqrt(2 * floor * float(gains @ gains) / (size * count))
+    return envelope, math.sqrt(2 * _floor(frame, first, spectrum) * float(gains @ gains) / (size * count))
