@@ -57,7 +57,7 @@ def damage_charts(trend: Trend, rules: Rules, events: Sequence[Rule], ahead: Seq
         shapes = [*shading, svg.band("interval", x, y, times, low, high), *_estimate(x, y, times, mean)]
         if ahead:
             shapes += _forecast(x, y, ahead_s, ahead, name)
-        charts.append(Chart(title, x, y, shapes, list(_apart(levels, y)), markers))
+        charts.append(Chart(title, x, y, shapes, list(_placed(levels, y, np.nanmax(mean, initial=0))), markers))
     return charts
 
 
@@ -133,15 +133,17 @@ def _levels(rules: Rules, name: str) -> list[Rule]:
     return sorted(levels.values(), key=lambda level: level.value)
 
 
-def _apart(levels: Sequence[Rule], y: Axis) -> Iterator[Rule]:
-    """A label that would run into the one below goes to the other side."""
-    last_left = -100.0
+def _placed(levels: Sequence[Rule], y: Axis, worst: float) -> Iterator[Rule]:
+    """Decay rises to the right, so there is room at the right under it and at the left over it.
+
+    A label that would run into the one below goes to the other side.
+    """
+    below = {False: -100.0, True: -100.0}
     for level in levels:
-        if y.percent(level.value) - last_left < LABEL_PCT:
-            yield replace(level, style=f"{level.style} right")
-        else:
-            last_left = y.percent(level.value)
-            yield level
+        right, height = level.value < worst, y.percent(level.value)
+        right ^= height - below[right] < LABEL_PCT
+        below[right] = height
+        yield replace(level, style=f"{level.style} right") if right else level
 
 
 def _forecast(x: Axis, y: Axis, ahead_s: NDArray[np.float64], ahead: Sequence[Point], name: str) -> list[Shape]:
