@@ -20,7 +20,8 @@ NARROWEST_SUDDEN = 0.12
 FREEZING_C = 3.0  # a face may be frozen while the thermometer reads this
 FASTER_PER_SPREAD = 0.8  # for each share of speed gained: frost and rain speed the face up, which decay never does
 KELVIN_PER_LENGTH, MOST_LENGTH, KELVIN_PER_PHASE = 1.8e-3, 15.0, 2e-4  # away from the temperatures that are known
-GLUE_K = 14.0  # glue that softens moves a patch's resonance only so far
+NEAR_K = 6.0  # a temperature this near to a reference's is as good as known
+GLUE_K = 20.0  # glue that softens moves a patch's resonance only so far
 SUN_K, SUNNY_C = 12.0, 10.0  # by so much the face may be warmer than the thermometer, on a day that is this warm
 MOST_FASTER, MOST_LIMIT = 0.03, 0.8
 
@@ -37,18 +38,19 @@ RECENT_DAYS, FIRST_DAYS = 8, 20
 
 
 class Weather(msgspec.Struct, frozen=True, gc=False):
-    """What a frame shows of it. `unknown_k` is the distance from the references' temperatures.
+    """What a frame shows of it. `unknown_k` is the distance from the references' temperatures, and `sun_k` how far
+    past them the sun may have warmed the face.
 
-    `sun_k` is how far past them the sun may have warmed the face.
-
-    `speed` has the temperature taken out, to within `slack`. `faster` is how far that is above a dry day's.
+    `speed` has the temperature taken out, to within `slack`. `arrival` is the same with a delay counted as a fall in
+    speed, which is how it looks where transducers ring. Above the speed `dry`, the face may be wet or frozen.
     """
 
     temperature_c: float | None
     unknown_k: float
     sun_k: float
     speed: float
-    faster: float
+    arrival: float
+    dry: float
     slack: float
 
     @property
@@ -72,6 +74,7 @@ class History(msgspec.Struct):
     """
 
     residuals: list[float] = []
+    residuals_per_k: list[float] = []
     speeds: list[float] = []
     recent: list[Day] = []
     slowest: float = -MOISTURE
@@ -81,14 +84,11 @@ class History(msgspec.Struct):
     def is_new_day(self, time_ns: int) -> bool:
         return not self.recent or time_ns - self.recent[-1].time_ns > 0.9 * DAY_NS
 
-    def add(self, day: Day, residual: float | None) -> None:
-        """`residual` is None for a day that says nothing of the path's scatter."""
+    def add(self, day: Day) -> None:
         self.recent.append(day)
         older = sum(day.time_ns - each.time_ns >= LASTING_NS for each in self.recent)
         self.lasting = min(each.change for each in self.recent[older - 1 :]) if older else 0.0
         del self.recent[: max(0, min(older - 1, len(self.recent) - RECENT_DAYS))]
-        if residual is not None and len(self.residuals) < MOST_DAYS:
-            insort(self.residuals, residual)
         if len(self.speeds) < FIRST_DAYS:
             self.speeds.append(day.speed)
             self.slowest = min(self.slowest, max(day.speed, -2 * MOISTURE))
@@ -97,6 +97,31 @@ class History(msgspec.Struct):
         if len(self.speeds) == FIRST_DAYS:
             self.slowest = max(min(self.speeds), -2 * MOISTURE)
             self.fall += min(sum(self.speeds) / FIRST_DAYS + LASTING_FALL - BELOW_FIRST_DAYS, 0)
+
+    def add_residual(self, residual: float, weather: Weather) -> None:
+        """Of a day within the limits. Away from the known temperatures it shows how much a kelvin changes the path."""
+        thermometer = weather.temperature_c is not None
+        if (weather.unknown_k <= NEAR_K or not thermometer) and len(self.residuals) < MOST_DAYS:
+            insort(self.residuals, residual)
+        if thermometer and weather.unknown_k > NEAR_K / 2 and len(self.residuals_per_k) < MOST_DAYS:
+            insort(self.residuals_per_k, residual / weather.unknown_k)
+
+    def speed_change(self, weather: Weather, excused: float = 0.0, rise: bool = True) -> float:
+        """Over its limit. `excused` is a fall that has another cause."""
+        slack = weather.slack + excused
+        lasting = min(self.fall, -2 * weather.arrival)  # a frame that is back to normal ends it
+        falls = -max(weather.speed, weather.arrival) / (SUDDEN_FALL + slack), lasting / (LASTING_FALL + slack)
+        return max(*falls, rise * weather.speed / (SUDDEN_RISE + slack))
+
+    def widened(self, limit: float, references: References, weather: Weather, at_worst: bool) -> float:
+        """For a temperature that is not known yet, and for waves that are faster than on a dry day."""
+        spread = max(references.spread, WIDEST_SPREAD) if at_worst else references.spread
+        faster = min(max(weather.speed - weather.dry, weather.arrival - weather.dry, 0), MOST_FASTER)
+        own = self.residuals_per_k
+        per_k = max(KELVIN_PER_LENGTH * min(references.length, MOST_LENGTH), own[len(own) // 2] if len(own) > 2 else 0)
+        by_glue = per_k * min(max(weather.unknown_k, at_worst * weather.sun_k), GLUE_K)
+        warmer = max(by_glue, KELVIN_PER_PHASE * references.phase * weather.unknown_k)
+        return min(math.hypot(limit, warmer, FASTER_PER_SPREAD * spread * faster), MOST_LIMIT)
 
     def limits(self, references: References) -> tuple[float, float]:
         """The wide and the narrow one. A path that scatters more than most has both the wider for it."""
@@ -121,19 +146,10 @@ def _wide_limit(references: References) -> float:
     return math.hypot(wide, max(references.scatter, 1.4 * references.noise))
 
 
-def widened(limit: float, references: References, weather: Weather, at_worst: bool) -> float:
-    """For a temperature that is not known yet, and for waves that are faster than on a dry day."""
-    spread = max(references.spread, WIDEST_SPREAD) if at_worst else references.spread
-    kelvins = max(weather.unknown_k, at_worst * weather.sun_k)
-    by_glue = KELVIN_PER_LENGTH * min(references.length, MOST_LENGTH) * min(kelvins, GLUE_K)
-    warmer = max(by_glue, KELVIN_PER_PHASE * references.phase * weather.unknown_k)
-    faster = FASTER_PER_SPREAD * spread * min(max(weather.faster, 0), MOST_FASTER)
-    return min(math.hypot(limit, warmer, faster), MOST_LIMIT)
-
-
-def past_moisture(speed: float) -> float:
-    """0 for a speed that moisture explains, and 1 at the limit for one frame."""
-    return max(-speed - 2 * MOISTURE, 0) / (SUDDEN_FALL - 2 * MOISTURE)
+def with_slowing(change: float, weather: Weather) -> float:
+    """Decay both changes the waves' shape and slows them, so two near misses add up."""
+    past_moisture = -max(weather.speed, weather.arrival) - 2 * MOISTURE - weather.slack
+    return math.hypot(change, past_moisture / (SUDDEN_FALL - 2 * MOISTURE)) if change > 0.5 and past_moisture > 0 else 0
 
 
 def _narrowed(wide: float, own: float, count: int) -> float:

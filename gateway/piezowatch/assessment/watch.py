@@ -28,8 +28,7 @@ from piezowatch.waveform.span import Floats, Span, covers
 from piezowatch.waveform.speed import MOST_RESIDUAL
 from piezowatch.waveform.stretch import Fit, Template
 
-NEAR_K = 6.0  # references grow by steps of no more than this
-SMALL_STEP = 0.5  # and only by frames that differ from them by this share of the wide limit
+SMALL_STEP = 0.6  # references grow only by frames that differ from them by this share of the wide limit
 MOST_UNKNOWN_K = 25.0
 MOST_GAIN = 3.0
 CLEAR_SPEED, ROUGH_SPEED = 0.5, 0.75  # residuals up to which the stretch measures speed, and shows a change of it
@@ -53,7 +52,7 @@ class Look(msgspec.Struct, gc=False):
     excused: float = 0.0
 
 
-class Comparison(msgspec.Struct, frozen=True, gc=False):
+class Comparison(msgspec.Struct, gc=False):
     """Each reason is set when it holds: a `fault` of the signal, `changed` past the limit, `softened` by a fall in
     speed that is not excused, and a `caveat` to a frame within the limit."""
 
@@ -136,60 +135,49 @@ class Watch:
         """And learn from it."""
         references, history, residual = self.learned.references, self.learned.history, fit.residual
         weather = self._weather(look.frame, expected, fit)
-        speed, slack = weather.speed, weather.slack
-        sudden = residual / limits.widened(self._wide, references, weather, at_worst=True)
+        sudden = residual / history.widened(self._wide, references, weather, at_worst=True)
         gain = level_v(look.frame, fit, references.drive_v) / expected.level_v
         if (sudden > 1 or not 1 / MOST_GAIN < gain < MOST_GAIN) and (fault := _fault(look, fit, sudden, gain)):
             return Comparison(gain=round(gain, 3), fault=fault)
 
-        time_ns = look.time_ns or (history.recent[-1].time_ns if history.recent else 0) + DAY_NS
-        narrow = residual / limits.widened(self._narrow, references, weather, at_worst=weather.may_freeze)
+        narrow = residual / history.widened(self._narrow, references, weather, at_worst=weather.may_freeze)
         change = shape = max(sudden, min(narrow, history.lasting))
-        # Where transducers ring, slower waves look like a late trigger. So a delay counts too, if it lasts.
-        overall = speed - references.span.steady * fit.delay_s / references.travel_s
-        past = 0.0  # how far the speed has fallen beyond its limits
         if residual < (ROUGH_SPEED if references.span.steady else CLEAR_SPEED):
-            lasting = min(history.fall, -2 * overall)  # a frame that is back to normal ends it
-            falls = -speed / (limits.SUDDEN_FALL + slack), lasting / (limits.LASTING_FALL + slack)
-            if sudden > 0.5:  # decay both slows the waves and changes their shape, so two near misses add up
-                shape = max(shape, math.hypot(sudden, limits.past_moisture(speed + slack)))
-            change = max(shape, *falls, speed / (limits.SUDDEN_RISE + slack))
-            past = max(-speed - limits.SUDDEN_FALL, lasting - limits.LASTING_FALL) - slack
+            shape = max(shape, limits.with_slowing(sudden, weather))
+            change = max(shape, history.speed_change(weather))
         if change < 1 and narrow < 1 and self._is_new_temperature(weather.temperature_c):
             self._extend(look.frame, fit, weather.temperature_c or 0.0)
+        percent = round(100 * math.expm1(weather.speed), 4) if residual < MOST_RESIDUAL else None
+        comparison = Comparison(percent, round(change, 3), round(gain, 3), caveat=_caveat(weather))
+        if change > 1:
+            slower = _speed_in_words(weather, fit)
+            comparison.changed = f"{'the waveform differs from the baseline' if shape > 1 else slower}, weather aside"
+            if residual < CLEAR_SPEED and history.speed_change(weather, look.excused, rise=False) > 1:
+                comparison.softened = f"{slower}, which neither weather nor decay at the face explains"
+
+        time_ns = look.time_ns or (history.recent[-1].time_ns if history.recent else 0) + DAY_NS
         if history.is_new_day(time_ns):
-            usual = change < 1 and (weather.temperature_c is None or weather.unknown_k <= NEAR_K)
-            history.add(Day(time_ns, narrow, overall), residual if usual else None)
+            history.add(Day(time_ns, narrow, weather.arrival))
+            if change < 1:
+                history.add_residual(residual, weather)
             self._wide, self._narrow = history.limits(references)
             self.unsaved = True
-
-        percent = round(100 * math.expm1(speed), 4) if residual < MOST_RESIDUAL else None
-        if change <= 1:
-            return Comparison(percent, round(change, 3), round(gain, 3), caveat=_caveat(weather))
-        slower = f"waves are {abs(percent or 0):.1f} % {'slower' if speed < 0 else 'faster'} than at commissioning"
-        if overall < speed - limits.MOISTURE:
-            slower = f"waves, or the trigger, come {fit.delay_s * 1e6:.2g} µs later than at commissioning"
-        changed = "the waveform differs from the baseline" if shape > 1 else slower
-        unexcused = past > look.excused and residual < CLEAR_SPEED
-        softened = f"{slower}, which neither weather nor decay at the face explains" if unexcused else None
-        return Comparison(percent, round(change, 3), round(gain, 3), None, f"{changed}, weather aside", softened)
+        return comparison
 
     def _weather(self, frame: Frame, expected: _Expected, fit: Fit) -> Weather:
         references, slowest = self.learned.references, self.learned.history.slowest
-        speed = fit.stretch - references.stretch
+        speed, early = fit.stretch - references.stretch, -references.span.steady * fit.delay_s / references.travel_s
         if references.temperature_c is not None and (temperature_c := temperature_of(frame)) is not None:
             speed -= references.per_k * (temperature_c - references.temperature_c)
             unknown_k = abs(temperature_c - expected.temperature_c)
             sun_k = temperature_c + limits.SUN_K - self._warmest_c if temperature_c > limits.SUNNY_C else 0.0
-            return Weather(temperature_c, unknown_k, sun_k, speed, speed - slowest, DOUBT_PER_K * unknown_k)
+            return Weather(temperature_c, unknown_k, sun_k, speed, speed + early, slowest, DOUBT_PER_K * unknown_k)
         # The speed is the only sign of the temperature.
-        known = [each.stretch for each in references.each]
-        unknown_k = min(abs(fit.stretch - each) for each in known) / -USUAL_PER_K
+        known, most_k = [each.stretch for each in references.each], MOST_UNKNOWN_K
         if limits.holds_weather(references):
-            return Weather(
-                None, min(unknown_k, NEAR_K), 0.0, speed, fit.stretch - max(known), limits.WITHOUT_THERMOMETER
-            )
-        return Weather(None, min(unknown_k, MOST_UNKNOWN_K), 0.0, speed, speed - slowest, limits.WITHOUT_THERMOMETER)
+            slowest, most_k = max(known) - references.stretch, limits.NEAR_K
+        unknown_k = min(min(abs(fit.stretch - each) for each in known) / -USUAL_PER_K, most_k)
+        return Weather(None, unknown_k, 0.0, speed, speed + early, slowest, limits.WITHOUT_THERMOMETER)
 
     def _is_new_temperature(self, temperature_c: float | None) -> bool:
         return temperature_c is not None and step_of(temperature_c) not in self._steps
@@ -197,14 +185,21 @@ class Watch:
     def _extend(self, frame: Frame, fit: Fit, temperature_c: float) -> None:
         """By a small step only, and not just after a day that was unusual."""
         references, recent = self.learned.references, self.learned.history.recent
-        near = min(abs(temperature_c - known) for known in references.temperatures()) <= NEAR_K
+        near = min(abs(temperature_c - known) for known in references.temperatures()) <= limits.NEAR_K
         if near and fit.residual < SMALL_STEP * self._wide and not (recent and recent[-1].change > 1):
             self._use(references.extended(frame, fit))
             self.unsaved = True
 
 
+def _speed_in_words(weather: Weather, fit: Fit) -> str:
+    if weather.arrival < weather.speed - limits.MOISTURE:
+        return f"waves, or the trigger, come {fit.delay_s * 1e6:.2g} µs later than at commissioning"
+    share = math.expm1(weather.speed)
+    return f"waves are {100 * abs(share):.1f} % {'slower' if share < 0 else 'faster'} than at commissioning"
+
+
 def _caveat(weather: Weather) -> str | None:
-    if weather.temperature_c is None or weather.unknown_k <= 2 * NEAR_K:
+    if weather.temperature_c is None or weather.unknown_k <= 2 * limits.NEAR_K:
         return None
     return "this temperature is far from those that the path knows, so only a large change would show"
 
