@@ -67,7 +67,7 @@ def test_the_materials_own_change_of_speed_with_temperature_is_learned():
 def test_damage_is_not_learned_with_a_new_temperature():
     path = Path()
     for temperature_c in (22, 24, 26):
-        path.send(temperature_c, damage=0.25)
+        path.send(temperature_c, damage=0.3)
     assert path.covered == [(19, 21)]
 
 

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from piezowatch.demo.shots import MILD, SOUND, WARNING, shot
+from piezowatch.assessment.bundle import Bundle
+from piezowatch.assessment.estimator import Estimate
+from piezowatch.assessment.result import Status
+from piezowatch.demo.shots import CRITICAL, MILD, SOUND, WARNING, shot
 from piezowatch.recordings.files import write_frames
 from tests.harness.sites import DAY, HOUR, Site
 
@@ -28,11 +31,11 @@ def test_the_next_frame_is_measured_against_the_new_baseline(site):
 
 
 def test_concrete_that_is_already_damaged_stays_damaged(site):
-    site.send("n1", 3, concrete=WARNING)
+    site.send("n1", 3, concrete=CRITICAL)
     (made,) = site.json("commission", "n1")
-    site.send("n1", concrete=WARNING)
+    site.send("n1", concrete=CRITICAL)
     for estimate in (made, site.last("n1")):
-        assert (estimate["porosity_pct"], estimate["depth_mm"]) == pytest.approx(WARNING[:2], rel=0.2)
+        assert (estimate["porosity_pct"], estimate["depth_mm"]) == pytest.approx(CRITICAL[:2], rel=0.2)
 
 
 def test_all_commissions_what_it_can_and_names_the_rest(site):
@@ -46,9 +49,9 @@ def test_all_commissions_what_it_can_and_names_the_rest(site):
     site.send("mixed", 2, sensor=1)
     lines = site.run("commission", "--all", ok=False).splitlines()
     said = dict(line.split("/a: ") for line in lines if not line.startswith(" "))
-    causes = {"dead": "bad signal", "cracked": "cannot account", "new": "1 frame", "mixed": "disagree", "good": "sound"}
+    causes = {"dead": "bad signal", "cracked": "not known", "new": "1 frame", "mixed": "disagree", "good": "sound"}
     assert all(cause in said[node] for node, cause in causes.items()), said
-    assert (said.keys(), baselines(site)) == (causes.keys(), [(0, 0)])
+    assert (said.keys(), baselines(site)) == (causes.keys(), [(0, 0)] * 2)
     assert "good" not in site.run("commission", "--all", ok=False)
 
 
@@ -79,7 +82,7 @@ def test_a_new_sensor_inherits_the_damage_and_a_repair_does_not(site):
     site.send("n1", 3, concrete=WARNING, sensor=1)
 
     (made,) = site.json("commission", "n1", "--replaced", swapped, "--why", "cable torn")
-    assert (made["frames"], made["source"]) == (3, "carried forward")
+    assert (made["frames"], made["source"]) == (3, "carried forward") and made["model_fits"]
     assert made["since_ns"] == pytest.approx(swapped_ns, abs=2e9)
     site.send("n1", concrete=WARNING, sensor=1)
     after = site.last("n1")
@@ -97,7 +100,7 @@ def test_a_new_sensor_inherits_the_damage_and_a_repair_does_not(site):
 
 
 def test_stated_damage_is_taken_unless_it_calls_plain_decay_sound(site):
-    site.send("n1", 3, concrete=WARNING)
+    site.send("n1", 3, concrete=CRITICAL)
     assert "cannot go on record as sound" in site.run("commission", "n1", "--porosity", 0, "--depth", 0, ok=False)
     assert "go together" in site.run("commission", "n1", "--porosity", 30, ok=False)
     site.run("commission", "n1", "--porosity", 30, "--depth", 10)
@@ -152,11 +155,11 @@ def test_stated_damage_is_recorded_with_its_margins_and_raises_its_alarm(site):
 
 
 def test_estimated_and_carried_damage_keep_the_margins_of_their_readings(site):
-    site.send("n1", 3, concrete=WARNING)
+    site.send("n1", 3, concrete=CRITICAL)
     (estimated,) = site.json("commission", "n1")
-    site.send("n1", 5, concrete=WARNING)
+    site.send("n1", 5, concrete=CRITICAL)
     swapped = now_on(site)
-    site.send("n1", 3, concrete=WARNING, sensor=1)
+    site.send("n1", 3, concrete=CRITICAL, sensor=1)
     (carried,) = site.json("commission", "n1", "--replaced", swapped)
     for made in (estimated, carried):
         assert 0 < made["porosity_margin_pct"] < 15 and 0 < made["depth_margin_mm"] < 8
@@ -164,7 +167,7 @@ def test_estimated_and_carried_damage_keep_the_margins_of_their_readings(site):
 
 def test_later_cores_correct_the_record_from_their_date_and_keep_what_was_learned(site):
     site.send("n1", 3, concrete=MILD)
-    site.run("commission", "n1")
+    site.run("commission", "n1", "--porosity", 12, "--depth", 5)
     for temperature_c in (23, 26, 29):
         site.send("n1", 2, concrete=MILD, temperature_c=temperature_c)
     cored, cored_ns = now_on(site), site.time_ns
@@ -179,6 +182,17 @@ def test_later_cores_correct_the_record_from_their_date_and_keep_what_was_learne
     assert "corrected by cores" in site.run("export", "changes")
     site.send("n1", concrete=WARNING)
     assert site.last("n1")["change"] > 1
+    site.send("n1", concrete=MILD, temperature_c=29)
+    assert (site.last("n1")["porosity_pct"], site.last("n1")["depth_mm"]) == pytest.approx((16, 7), abs=0.9)
+
+
+def test_frames_that_a_fitting_model_cannot_read_need_their_damage_stated(site, monkeypatch):
+    site.send("n1", 3)
+    vague = Estimate(Status.UNEXPLAINED, "too uncertain")
+    monkeypatch.setattr(type(site.recorder.models.default.estimator), "__call__", lambda _, shots: [vague] * len(shots))
+    monkeypatch.setattr(Bundle, "self_test", lambda _: 0)
+    assert "(too uncertain): look for cracks, or state" in site.run("commission", "n1", ok=False)
+    site.run("commission", "n1", "--porosity", 0, "--depth", 0)
 
 
 def test_a_path_that_the_model_does_not_fit_is_watched_and_says_so(site):
@@ -202,7 +216,7 @@ def test_without_a_thermometer_frames_are_spread_over_the_seasons(tmp_path):
         frame = shot("n1", seq=day, time_ns=site.time_ns, temperature_c=day - 3)
         site.record([replace(frame, temperature_c=None)])
         site.wait(DAY)
-    assert site.last("n1")["reason"].startswith("no baseline")
+    assert site.last("n1")["reason"].startswith("no baseline") and not standing(site, "n1")
     said = " ".join(site.run("commission", "n1", "--since", "50d", "--frames", 12).split())
     assert "from 12 frames" in said and "stand for all its weather" in said
     for seq, temperature_c in enumerate((-2, 15, 35), 100):

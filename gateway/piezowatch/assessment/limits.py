@@ -13,7 +13,7 @@ from piezowatch.assessment.references import References
 from piezowatch.clock import DAY_NS
 
 # Weather at the face moves some waves against others. The residual that this leaves grows with a path's `spread`.
-WIDE_PER_SPREAD, WIDE = 0.015, (0.24, 0.32)
+WIDE_PER_SPREAD, WIDE = 0.015, (0.28, 0.32)
 WIDEST_SPREAD = 25.0  # a patch that rings can be as sensitive as this, whatever its spread
 NARROW_PER_SPREAD, NARROWEST = 0.005, 0.07
 NARROWEST_SUDDEN = 0.12

@@ -7,7 +7,6 @@ from sqlite3 import Connection
 from piezowatch.alarms.machine import PathKey
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.baseline import Baseline
-from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.thresholds import Pairs
 from piezowatch.assessment.watch import Learned
 from piezowatch.clock import DAY_NS, believed
@@ -96,27 +95,30 @@ def plan(
     _check_times(occasion, earlier, min(times, default=now_ns), now_ns)
     bundle, gate_s = models.bundle(*key), models.settings.gate_of(*key)
     as_sent, frames = frames, [models.settings.with_drive(frame) for frame in frames]
-    found, unsuited = _read(bundle, frames, occasion.known or Damage())
-    references = vetting.check_frames(frames, gate_s, decayed=bool(found and found.loss))
     at_baseline = history.baseline_damage(db, earlier.id) if earlier else Baseline(())
+    # Another layout can pass for decay, so what the frames say counts only where the model fits them as they are.
+    readable = bundle.estimator.unsuited(Baseline(tuple(frames))) is None
+    found = vetting.damage_found(assess(bundle, frames, {})) if readable else None
+    damage, source = found or Damage(), "estimated from them" if found else None
+    if occasion.known is not None:
+        damage, source = occasion.known, "as stated"
+    elif occasion.work_ns is not None and not occasion.repaired:
+        readings = past.readings(db, key, earlier.since_ns if earlier else 0, occasion.work_ns)
+        before = vetting.damage_before(readings, Damage.of(at_baseline))
+        if before.loss or (found and (earlier or readings.size)):
+            damage = vetting.carried_forward(before, damage)
+            source = "carried forward" if damage == before else "worse than the earlier sensor last showed"
 
-    source: str | None
+    references = vetting.check_frames(frames, gate_s, decayed=damage.loss > 0)
     if occasion.known is not None:
         _check_known(occasion.known, found, models.rules(*key).warning)
-        damage, source = occasion.known, "as stated"
-    elif found is not None or unsuited is not None:
-        damage, source = found or Damage(), "estimated from them" if found else None
-        if occasion.work_ns is not None and not occasion.repaired:
-            readings = past.readings(db, key, earlier.since_ns if earlier else 0, occasion.work_ns)
-            if readings.size or (earlier and (found or at_baseline.depth_mm)):
-                before = vetting.damage_before(readings, Damage.of(at_baseline))
-                damage = vetting.carried_forward(before, damage)
-                source = "carried forward" if damage == before else "worse than the earlier sensor last showed"
-    else:
+    elif readable and source is None:
+        reason = next(result.reason for result in assess(bundle, frames, {}) if result.depth_mm is None)
         raise UnfitError(
-            f"{bundle.id} cannot account for these frames ({_why_unread(bundle, frames)}): look for cracks, or state "
-            "the damage with --porosity and --depth, which are 0 for sound concrete"
+            f"{bundle.id} cannot account for these frames ({reason}): look for cracks, or state the damage with "
+            "--porosity and --depth, which are 0 for sound concrete"
         )
+    unsuited = bundle.estimator.unsuited(damage.with_frames(frames))
 
     taught, since_ns, what = Learned(gate_s, references), min([*times, now_ns]), "commissioned"
     if occasion.work_ns is not None:
@@ -162,17 +164,6 @@ def _check_times(occasion: Occasion, earlier: Earlier | None, first_frame_ns: in
         raise UnfitError(f"the time of the work must lie between {wording.moment(earlier_ns)} UTC and now")
     if occasion.work_ns is not None and first_frame_ns < occasion.work_ns:
         raise UnfitError(f"a frame of {wording.moment(first_frame_ns)} UTC is from before the work")
-
-
-def _read(bundle: Bundle, frames: Sequence[Frame], known: Damage) -> tuple[Damage | None, str | None]:
-    """The damage that the frames show by themselves, and why the model does not fit them if it does not."""
-    if (unsuited := bundle.estimator.unsuited(known.with_frames(frames))) is not None:
-        return None, unsuited
-    return vetting.damage_found(assess(bundle, frames, {})), None
-
-
-def _why_unread(bundle: Bundle, frames: Sequence[Frame]) -> str | None:
-    return next(result.reason for result in assess(bundle, frames, {}) if result.depth_mm is None)
 
 
 def _check_known(known: Damage, found: Damage | None, warning: Pairs) -> None:
