@@ -42,14 +42,14 @@ def main():
     with scratch() as folder, InfluxDB(folder) as influxdb, bench("piezowatch", influxdb) as running:
         with wear(running, "A frame in a burst", options.frames):
             running.peer.publish(running.messages(options.frames))
-        alone = options.frames // 20
-        with wear(running, "A frame that comes alone", alone):
-            for message in paced(running.messages(alone), 20):
-                running.peer.publish([message])
+        for title, count, rate_hz in (("A frame of 20 a second", 400, 20), ("A frame that comes alone", 30, 0.5)):
+            with wear(running, title, count):
+                for message in paced(running.messages(count), rate_hz):
+                    running.peer.publish([message])
         with wear(running, "An idle hour", options.idle_s / 3600):
             time.sleep(options.idle_s)
         for name, size in running.process.sql("SELECT name, sum(pgsize) FROM dbstat GROUP BY name"):
-            if name in ("frames", "results", "results_once"):
+            if name in ("frames", "frames_by_path", "results", "results_once"):
                 print(f"the store's {name}: {size / running.sent:,.0f} bytes a frame")
 
 
