@@ -34,7 +34,7 @@ def test_it_is_the_wheel_on_arm():
     assert output(ARM / "python", "-c", code).split() == ["aarch64", str(ARM / "site/piezowatch/__init__.py")]
 
 
-@pytest.mark.parametrize("model", ["deck", "strip"])
+@pytest.mark.parametrize("model", ["deck", "long_deck", "strip"])
 def test_known_answers(model):
     said = json.loads(output(ARM / "piezowatch", "model", "verify", model, "--json"))
     assert said["known_answers"] == load_bundle(model).self_test() > 0
