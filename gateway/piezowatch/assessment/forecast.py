@@ -208,7 +208,7 @@ def _paired(porosity: Curves, depth: Curves, loss: Curves, rng: np.random.Genera
         ((ours - its.mean()) / (its.std() + 0.01)) ** 2 for ours, its in ((level, loss.level()), (rate, loss.rate()))
     )
     weight = (1 + off / 8) ** -4  # with long tails, since all three rest on the same readings
-    kept = rng.choice(first.size, DRAWS, p=weight / weight.sum())
+    kept = rng.choice(first.size, DRAWS, p=weight / np.sum(weight))
     return porosity[kept], depth[kept]
 
 
