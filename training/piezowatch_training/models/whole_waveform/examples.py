@@ -30,7 +30,7 @@ from piezowatch_training.sweeps.sweep import STATES
 STRETCH_STEP, STRETCHES = 0.002, np.arange(-110, 41)
 """Faster concrete gives the same response in less time."""
 DRIVES, WRONG_DRIVES = 400, 200
-COMMISSIONED_SHARE = 0.76
+COMMISSIONED_SHARE = 0.73
 RIPPLE = 0.02
 """Real discs, with their solder and wires, pass each frequency a little otherwise than simulated ones."""
 

@@ -23,7 +23,7 @@ from piezowatch_training.models.whole_waveform.trials import Trial
 from piezowatch_training.sweeps.sweep import STATES, Stream, sweep
 from piezowatch_training.sweeps.workers import Workers
 
-COUNT, STEPS = 72_000, 12_000
+COUNT, STEPS = 72_000, 14_000
 COUNT_BY_FINITE_ELEMENTS = 4_800
 LEAST_COUNT = 120
 HELD_OUT_SITES = (12, 1_300)
