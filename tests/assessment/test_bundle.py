@@ -33,7 +33,7 @@ def reseal(folder, name, content):
 def test_built_in_bundles_give_their_known_answers(name):
     bundle = load_bundle(name)
     assert bundle.self_test() >= 3
-    assert bundle.id.startswith(f"{name}-")
+    assert bundle.id.startswith(f"{name.removeprefix('long_')}-")  # `long_deck` was released as `deck`
 
 
 def test_the_id_follows_the_content_and_the_folder_is_not_needed_after_loading(folder):
@@ -67,7 +67,7 @@ def test_a_self_test_without_answers_does_not_pass(folder):
         (lambda f: (f / MANIFEST).write_text("{"), "truncated"),
         (lambda f: (f / MANIFEST).write_text('{"x":' + "[" * 100_000), "recursion"),
         (lambda f: (f / MANIFEST).write_bytes(bytes(3 << 20)), "larger than 2 MiB"),
-        (lambda f: (f / MANIFEST).write_text('{"format": 2}'), "format 2 .* upgrade piezowatch"),
+        (lambda f: (f / MANIFEST).write_text('{"format": 3}'), "format 3 .* upgrade piezowatch"),
         (lambda f: edit(f, lambda m: m.update(name="../x")), r"\$.name"),
         (lambda f: edit(f, lambda m: m["recipe"].update(type="pickle")), r"\$.recipe.type"),
         (lambda f: reseal(f, MODEL, b""), "not a usable bundle"),

@@ -145,7 +145,7 @@ class ResponseEstimator:
         frames = [frame for frame in baseline.frames if _alike(frame.drive or drive, drive)]
         faults = [measure(frame, needs).fault for frame in frames]
         if not (good := [frame for frame, fault in zip(frames, faults, strict=True) if fault is None]):
-            return replace(self._nothing, unsuited=f"its baseline is {faults[0] if faults else 'empty'}")
+            return replace(self._nothing, unsuited=f"its baseline is unusable: {faults[0] if faults else 'no frames'}")
 
         columns, now = self._typical(good, drive)
         output = self._ask(columns, now, [self._nothing])[0]

@@ -1,4 +1,4 @@
-"""The model of the whole waveform: from frames and their baselines to a verdict, with calibrated intervals."""
+"""Models of the whole waveform for one fixed pulse, as bundles of format 1 hold them. New ones are in `response`."""
 
 import math
 from collections.abc import Sequence
@@ -135,7 +135,7 @@ class WaveformEstimator:
         shots = [Shot(frame, measure(frame, needs), None) for frame in baseline.frames]
         if not (good := [shot for shot in shots if shot.features.fault is None]):
             cause = shots[0].features.fault if shots else "no frames"
-            return _Reference(self._nothing.row, f"unusable baseline, so commission the path again: {cause}")
+            return _Reference(self._nothing.row, f"its baseline is unusable: {cause}")
         outputs, levels = self._run(good, [self._nothing] * len(good))
         odds = outputs[:, Answer.DAMAGE_ODDS].mean()
         damaged = baseline.depth_mm > 0 or odds > PLAINLY_DAMAGED_ODDS

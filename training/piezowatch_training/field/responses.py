@@ -25,7 +25,7 @@ Singles = NDArray[np.float32]
 Complex = NDArray[np.complex128]
 
 TOLERANCE, SCATTER_TOLERANCE = 2e-3, 3e-2
-"""Keeps each layered solve well within 1 %, and its scatter within Born's own error."""
+"""Keeps most layered solves within 1 %, and their scatter within Born's own error."""
 COARSE, COARSE_ERROR = 0.7, 0.007
 WRAP_NEPERS = 4.7
 
