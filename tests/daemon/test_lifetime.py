@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from piezowatch.assessment.bundle import bundle_folder
-from piezowatch.demo.shots import WARNING
+from piezowatch.demo.shots import CRITICAL
 from tests.harness.process import wait_for
 from tests.harness.relays import Front
 from tests.harness.servers import Mosquitto
@@ -102,13 +102,13 @@ def test_a_bad_reload_leaves_the_old_settings_at_work_even_in_an_outage(gateway,
 
 
 def test_a_reload_takes_effect_and_is_on_record(gateway, peer, database, tmp_path):
-    strict = {"warning": {"porosity_pct": 70, "depth_mm": 35}}
+    strict = {name: {"porosity_pct": 70, "depth_mm": 35} for name in ("warning", "critical")}
     daemon = gateway(influxdb=database.settings(), paths=[{"node": "n0", "alarms": strict}])
-    peer.send(series("n0", range(5), WARNING))
+    peer.send(series("n0", range(5), CRITICAL))
     daemon.wait_health(frames=5, alarms_active=0)
     daemon.reload(paths=[])
-    peer.send(series("n0", range(5, 8), WARNING))
-    deck = daemon.wait_health(frames=8, alarms_active=1)["model"]
+    peer.send(series("n0", range(5, 8), CRITICAL))
+    deck = daemon.wait_health(frames=8, alarms_active=2)["model"]
     with Mosquitto(tmp_path / "other") as other:
         strip = daemon.reload(model="strip", mqtt=other.settings())["model"]
         wait_for(lambda: f"frame on 127.0.0.1:{other.port}" in daemon.log())

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from piezowatch.demo.shots import CRITICAL, SOUND, WARNING, shot
+from piezowatch.demo.shots import CRITICAL, SOUND, shot
 from piezowatch.protocol.codec import encode, encode_json
 from tests.harness.process import wait_for
 from tests.harness.traffic import START_NS, events, series
@@ -55,9 +55,9 @@ def test_broken_signals_write_no_nan_and_clear_no_alarm(gateway, peer, database)
 def test_a_frame_that_trips_the_model_is_kept_and_stops_nothing(gateway, peer):
     daemon = gateway(start=False).patch("""
         import piezowatch.daemon.assessor as assessor
-        def trip(bundle, frames, baselines, assess=assessor.assess):
+        def trip(bundle, frames, *more, assess=assessor.assess):
             assert all(frame.seq != 5 for frame in frames)
-            return assess(bundle, frames, baselines)
+            return assess(bundle, frames, *more)
         assessor.assess = trip
     """)
     daemon.start()
@@ -197,7 +197,7 @@ def test_a_hostile_name_is_refused_and_a_note_stays_text(gateway, peer, database
     daemon = gateway(influxdb=database.settings())
     names = ['a"b', "a,b", "a\nERROR forged", "<script>", "=cmd", "a b"]
     peer.publish(altered(shot("n0"), path=name) for name in names)
-    peer.send(series("n0", range(3), WARNING))
+    peer.send(series("n0", range(3), CRITICAL))
     daemon.wait_health(frames=3, paths=1, rejected={"invalid": len(names)})
     note = '=cmd|"x", <script>\nforged,site=x v=1i\\'
     daemon.run("alarms", "acknowledge", "n0/a", "damage_warning", "--who", 'A "B" \\', "--why", note)

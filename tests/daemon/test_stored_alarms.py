@@ -22,8 +22,15 @@ def act(daemon, alarm, trigger, until_ns=None):
         paths.act(db, rules, ("n0", "a"), alarm, trigger, time.time_ns(), "ann", "seen", until_ns)
 
 
+def commission(daemon, *nodes):
+    with editing(daemon.state_dir) as db:
+        for node in nodes:
+            history.add_baseline(db, node, "a", Baseline(tuple(series("any", range(4)))), START_NS)
+
+
 def test_a_value_that_hovers_at_a_threshold_is_one_alarm(gateway, peer, database):
     daemon = gateway(influxdb=database.settings())
+    commission(daemon, "probe", "n0")
     peer.send(series("probe", range(41), WARNING))
     daemon.wait_health(frames=41)
     (median,) = daemon.sql("SELECT porosity_pct FROM results ORDER BY 1 LIMIT 1 OFFSET 20")[0]
@@ -46,6 +53,7 @@ def test_broken_runs_and_a_backlog_after_the_live_frame_raise_their_alarms(gatew
 
 def test_silence_joins_an_alarm_and_finds_a_path_that_never_spoke(gateway, peer, database):
     daemon = gateway(influxdb=database.settings())
+    commission(daemon, "n0")
     peer.send(series("n0", range(3), WARNING))
     daemon.wait_health(frames=3, alarms_active=1)
     daemon.reload(alarms={"interval_s": 0.2}, paths=[{"node": "mute"}, {"node": "rare", "alarms": {"interval_s": 1e6}}])

@@ -4,7 +4,7 @@ import io
 import pytest
 
 from piezowatch.assessment.baseline import Baseline
-from piezowatch.demo.shots import WARNING, shot
+from piezowatch.demo.shots import CRITICAL, WARNING, shot
 from piezowatch.recordings.files import read_frames
 from piezowatch.store import database, history, reserve, results, tables
 from piezowatch.views.wording import utc
@@ -17,7 +17,7 @@ def rows(text):
 
 def test_results_are_the_stores_by_path_and_period(site):
     start_ns = site.time_ns
-    site.send("n1", 5, concrete=WARNING)
+    site.send("n1", 5, concrete=CRITICAL)
     site.send("n2", 2, unplugged=True)
     everything = rows(site.run("export", "results"))
     assert float(everything[4]["depth_mm"]) == site.last("n1")["depth_mm"]
@@ -32,7 +32,7 @@ def test_results_are_the_stores_by_path_and_period(site):
     [("=cmd|' /C calc'!A0", "'=cmd|' /C calc'!A0"), ("\t@SUM(1)", "'\t@SUM(1)"), ('Brücke, "Nord"\n2', None)],
 )
 def test_a_note_stays_text(site, tmp_path, note, cell):
-    site.send("-n1", 3, concrete=WARNING)
+    site.send("-n1", 3, concrete=CRITICAL)
     site.act("-n1", "damage_warning", "acknowledge", note)
     site.run("export", "alarms", "--out", tmp_path / "alarms.csv")
     last = rows((tmp_path / "alarms.csv").read_text("utf-8-sig"))[-1]
