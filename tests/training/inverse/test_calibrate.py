@@ -130,7 +130,9 @@ def test_cores_correct_the_porosity_law_and_the_model_is_retrained_on_it(site, t
     fitted = load_structure(tmp_path / "fitted.yaml")
     assert (fitted.pulse, fitted.ranges.pulses) == (Drive(55e3, 100, 6, "hann"), (Pulse("hann", 6),))
     assert before["cores"] == 1
-    assert not before["answered"] or before["porosity_pct"]["bias"] > 3
+    # The shipped model knows only the usual law, by which this wave speed means 1 − (1 − 0.31)² = 52 %, not 31 %.
+    assert (before["answered"], before["porosity_pct"]["covered"]) == (1, 0)
+    assert before["porosity_pct"]["bias"] == pytest.approx(21, abs=7)
 
     bundle = load_bundle(tmp_path / "bundle")
     assert after["model"] == bundle.id

@@ -42,8 +42,10 @@ def test_the_derivatives_by_the_receiver_are_those_of_the_waveform():
         assert np.linalg.norm(column - difference) < 0.01 * np.linalg.norm(difference)
 
 
-def test_the_deck_model_does_not_beat_the_bound():
-    bundle = load_bundle("deck")
+@pytest.mark.parametrize(("model", "most"), [("long_deck", 20), ("deck", np.inf)])
+def test_no_model_beats_the_bound(model, most):
+    """`long_deck` knows its patches and pulse, as the bound does, so it must also come near it."""
+    bundle = load_bundle(model)
     structure = structure_from(bundle.manifest.structure)
     bound = merit(structure, POWER, 0, Layout.of(structure))
     bounds = {
@@ -53,7 +55,7 @@ def test_the_deck_model_does_not_beat_the_bound():
     for condition, least in bounds.items():
         measured = bundle.manifest.accuracy[condition]["uniform"]
         ratios = np.array([measured["porosity_pct_mae"], measured["depth_mm_mae"]]) / least
-        assert ((ratios > 1) & (ratios < 20)).all()
+        assert ((ratios > 1) & (ratios < most)).all()
     assert np.less(bounds["commissioned"], bounds["uncommissioned"]).all()
     assert bound.least_depth_mm < dict(bundle.manifest.recipe.detection_limit)[20]
 
