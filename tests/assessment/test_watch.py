@@ -8,6 +8,7 @@ from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.estimator import Estimate
 from piezowatch.assessment.result import Status
 from piezowatch.clock import DAY_NS
+from piezowatch.demo.shots import CRITICAL, WARNING, shot
 from piezowatch.protocol.frame import Drive
 from piezowatch.waveform.quality import SignalNeeds
 from tests.assessment.test_assess import DAMAGED, model_that_says
@@ -48,8 +49,8 @@ def test_a_new_path_is_unchanged_until_it_changes():
 
 def test_learned_weather_shows_damage_that_unknown_weather_would_hide():
     new, seasoned = Path(), Path()
-    assert {seasoned.send(temperature_c).status for temperature_c in range(20, 52, 2)} == {"unchanged"}
-    assert seasoned.covered == [(19, 51)]
+    assert {seasoned.send(temperature_c).status for temperature_c in range(20, 64, 2)} == {"unchanged"}
+    assert seasoned.covered == [(19, 63)]
     assert [path.send(50).status for path in (new, seasoned)] == ["unchanged", "unchanged"]
     assert [path.send(50, damage=0.5).status for path in (new, seasoned)] == ["unchanged", "unexplained"]
     assert "only a large change" in new.send(50).reason and seasoned.send(50).reason is None
@@ -138,6 +139,13 @@ def test_a_fall_in_speed_has_to_last_and_to_be_more_than_moisture(model):
     assert (first.status != "unexplained", last.status, last.porosity_pct) == (True, "unexplained", None)
     assert "3.5 % slower" in last.reason
     assert softened(model, 0.06, days=1)[0].status == "unexplained"
+
+
+@pytest.mark.parametrize("concrete", [WARNING, CRITICAL])
+def test_a_waveform_that_has_lost_its_shape_is_not_taken_for_a_faster_one(concrete):
+    path = Path([shot("n1", seq=seq) for seq in range(3)])
+    for result in path.read([shot("n1", seq=3, concrete=concrete, temperature_c=celsius) for celsius in (3, 12, 20)]):
+        assert result.change > 1.2 and (result.speed_change_pct or 0) <= 0
 
 
 def test_a_delay_is_no_change_of_speed_but_must_not_last():

@@ -103,7 +103,7 @@ def test_stated_damage_is_taken_unless_it_calls_plain_decay_sound(site):
     site.send("n1", 3, concrete=CRITICAL)
     assert "cannot go on record as sound" in site.run("commission", "n1", "--porosity", 0, "--depth", 0, ok=False)
     assert "go together" in site.run("commission", "n1", "--porosity", 30, ok=False)
-    site.run("commission", "n1", "--porosity", 30, "--depth", 10)
+    assert "to within 2 points and 1.6 mm" in site.run("commission", "n1", "--porosity", 30, "--depth", 10)
     assert baselines(site) == [(30, 10)]
 
 

@@ -31,6 +31,7 @@ MOST_DAYS = 120  # the scatter stands after these, so that it cannot grow with d
 
 MOISTURE = 0.01  # either way, in the baseline too. Rain adds up to 2 % to it, and frost 4 %.
 SUDDEN_FALL, SUDDEN_RISE, LASTING_FALL = 0.045, 0.08, 0.025
+FASTEST_WEATHER = 0.055
 BELOW_FIRST_DAYS = 0.015  # a baseline may have been taken on a wet day
 WITHOUT_THERMOMETER = 0.017  # 28 K
 LASTING_NS = 13 * DAY_NS
@@ -117,6 +118,7 @@ class History(msgspec.Struct):
         """For a temperature that is not known yet, and for waves that are faster than on a dry day."""
         spread = max(references.spread, WIDEST_SPREAD) if at_worst else references.spread
         faster = min(max(weather.speed - weather.dry, weather.arrival - weather.dry, 0), MOST_FASTER)
+        faster *= weather.speed < FASTEST_WEATHER + weather.slack
         own = self.residuals_per_k
         per_k = max(KELVIN_PER_LENGTH * min(references.length, MOST_LENGTH), own[len(own) // 2] if len(own) > 2 else 0)
         by_glue = per_k * min(max(weather.unknown_k, at_worst * weather.sun_k), GLUE_K)

@@ -147,7 +147,9 @@ class Watch:
             change = max(shape, history.speed_change(weather))
         if change < 1 and narrow < 1 and self._is_new_temperature(weather.temperature_c):
             self._extend(look.frame, fit, weather.temperature_c or 0.0)
-        percent = round(100 * math.expm1(weather.speed), 4) if residual < MOST_RESIDUAL else None
+        # A poor match that is also faster than any weather has paired the wrong waves.
+        matched = residual < (MOST_RESIDUAL if weather.speed < limits.FASTEST_WEATHER else CLEAR_SPEED)
+        percent = round(100 * math.expm1(weather.speed), 4) if matched else None
         comparison = Comparison(percent, round(change, 3), round(gain, 3), caveat=_caveat(weather))
         if change > 1:
             slower = _speed_in_words(weather, fit)

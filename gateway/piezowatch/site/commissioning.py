@@ -7,6 +7,9 @@ from sqlite3 import Connection
 from piezowatch.alarms.machine import PathKey
 from piezowatch.assessment.assess import assess
 from piezowatch.assessment.baseline import Baseline
+from piezowatch.assessment.bundle import Bundle
+from piezowatch.assessment.no_model import NO_MODEL
+from piezowatch.assessment.response import CORE_MARGINS
 from piezowatch.assessment.thresholds import Pairs
 from piezowatch.assessment.watch import Learned
 from piezowatch.clock import DAY_NS, believed
@@ -101,7 +104,7 @@ def plan(
     found = vetting.damage_found(assess(bundle, frames, {})) if readable else None
     damage, source = found or Damage(), "estimated from them" if found else None
     if occasion.known is not None:
-        damage, source = occasion.known, "as stated"
+        damage, source = _with_margins(occasion.known, bundle), "as stated"
     elif occasion.work_ns is not None and not occasion.repaired:
         readings = past.readings(db, key, earlier.since_ns if earlier else 0, occasion.work_ns)
         before = vetting.damage_before(readings, Damage.of(at_baseline))
@@ -164,6 +167,15 @@ def _check_times(occasion: Occasion, earlier: Earlier | None, first_frame_ns: in
         raise UnfitError(f"the time of the work must lie between {wording.moment(earlier_ns)} UTC and now")
     if occasion.work_ns is not None and first_frame_ns < occasion.work_ns:
         raise UnfitError(f"a frame of {wording.moment(first_frame_ns)} UTC is from before the work")
+
+
+def _with_margins(known: Damage, bundle: Bundle) -> Damage:
+    """Cores with no stated margins get those that the model assumes for a few."""
+    if known.depth_mm_high > known.depth_mm or not known.loss or bundle.id == NO_MODEL:
+        return known
+    most, (of_porosity, of_depth) = bundle.manifest.valid_range, CORE_MARGINS
+    margins = of_porosity * most.porosity_pct[1], of_depth * most.depth_mm[1]
+    return Damage.about(known.porosity_pct, known.depth_mm, *margins)
 
 
 def _check_known(known: Damage, found: Damage | None, warning: Pairs) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from piezowatch.assessment.bundle import Bundle
+from piezowatch.assessment.no_model import NO_MODEL
 from piezowatch.assessment.thresholds import in_words
 from piezowatch.store.terms import ModelCard
 from piezowatch.views.wording import figure
@@ -18,6 +19,8 @@ def card(bundle: Bundle) -> ModelCard:
 
 
 def facts(bundle: Bundle) -> dict[str, str]:
+    if bundle.id == NO_MODEL:
+        return {"detects": "change from each path's baseline, and no porosity or depth"}
     manifest, origin = bundle.manifest, bundle.manifest.provenance
     porosity, depth = manifest.valid_range.porosity_pct, manifest.valid_range.depth_mm
     warning, critical = manifest.thresholds.warning, manifest.thresholds.critical

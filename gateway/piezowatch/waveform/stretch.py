@@ -20,7 +20,7 @@ from piezowatch.waveform.span import Filtered, Floats, Span, fast_size, grid, sa
 WIDEST = math.log(1.35)
 MOST_STEPS = 8
 SETTLED = 0.12  # radians: what remains after a step this small is about a hundredth of it
-FAR_CYCLES, CLEARLY_ALIKE = 2, 0.3  # far enough along, any ringing is somewhat like any other
+FAR_CYCLES, FAR_STRETCH, CLEARLY_ALIKE = 2, 0.2, 0.3  # far enough along, any ringing is somewhat like any other
 CLEARLY_BETTER = 0.5  # of the power left unexplained
 
 
@@ -126,7 +126,8 @@ def _unlikeliness(found: Fit, span: Span) -> float:
     """Half a cycle's slip looks much like swapped wires or a late trigger, and is the likeliest of the three."""
     if abs(found.delay_s) > FAR_CYCLES * span.cycle_s and found.residual > CLEARLY_ALIKE:
         return math.inf
-    return found.residual**2 / CLEARLY_BETTER ** ((span.steady and found.delay_s != 0) + (found.level < 0))
+    far = 1 + (found.stretch / FAR_STRETCH) ** 2 if found.residual > 2 * CLEARLY_ALIKE else 1
+    return far * found.residual**2 / CLEARLY_BETTER ** ((span.steady and found.delay_s != 0) + (found.level < 0))
 
 
 def _refined(filtered: Filtered, span: Span, trials: Sequence[_Trial]) -> list[Fit]:
