@@ -18,6 +18,7 @@ from piezowatch.protocol.frame import Frame
 from piezowatch.waveform.span import Filtered, Floats, Span, fast_size, grid, sampling_of
 
 WIDEST = math.log(1.35)
+MOST_POINTS = 50_000  # of the traces that are worked on at once, which bounds the memory for long records
 MOST_STEPS = 8
 SETTLED = 0.12  # radians: what remains after a step this small is about a hundredth of it
 FAR_CYCLES, FAR_STRETCH, CLEARLY_ALIKE = 2, 0.2, 0.3  # far enough along, any ringing is somewhat like any other
@@ -105,7 +106,8 @@ def fit(frames: Sequence[Frame], span: Span, templates: Sequence[Template], gues
     for place, frame in enumerate(frames):
         alike[sampling_of(frame, span)].append(place)
     found: dict[int, Fit] = {}
-    for places in alike.values():
+    most = max(1, MOST_POINTS // span.points)
+    for places in (group[first : first + most] for group in alike.values() for first in range(0, len(group), most)):
         filtered = Filtered([frames[place] for place in places], span)
         trials = [_Trial(row, templates[place], guesses[place]) for row, place in enumerate(places)]
         fits = _refined(filtered, span, trials)
