@@ -40,6 +40,7 @@ def main():
     options = parser.parse_args()
     print("| Case | kB written | Syncs |\n|---|--:|--:|")
     with scratch() as folder, InfluxDB(folder) as influxdb, bench("piezowatch", influxdb) as running:
+        running.process.reload(alarms={"interval_s": 3600})  # or every path would go silent in the idle hour
         with wear(running, "A frame in a burst", options.frames):
             running.peer.publish(running.messages(options.frames))
         for title, count, rate_hz in (("A frame of 20 a second", 400, 20), ("A frame that comes alone", 30, 0.5)):
