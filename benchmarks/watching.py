@@ -14,7 +14,7 @@ import numpy as np
 
 from piezowatch.alarms.replay import replay
 from piezowatch.alarms.rules import rules_of
-from piezowatch.assessment.assess import assess
+from piezowatch.assessment.assess import Watches, assess
 from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.clock import DAY_NS
@@ -29,6 +29,7 @@ from piezowatch_training.field.weather import draw_mild_day, draw_weather
 from piezowatch_training.sweeps.workers import Workers
 
 MONTHS, DAYS_A_MONTH, WEATHERS_A_MONTH, SPELL_DAYS = 12, 30, 4, 4
+BATCH = 120
 START_NS = 1_700_000_000 * 10**9
 MOST_SOFTENING_PCT, MOST_DECAY = 6.0, np.array([30.0, 7.5])
 
@@ -74,7 +75,9 @@ def life(story, years, seed, number):
 def alarms(model, baseline, frames):
     """The day on which each alarm first rose."""
     bundle, times_ns = _bundle(model), [START_NS + day * DAY_NS for day in range(len(frames))]
-    results = assess(bundle, frames, {("n", "a"): baseline}, times_ns=times_ns)
+    results, watches = [], Watches()
+    for part in (slice(first, first + BATCH) for first in range(0, len(frames), BATCH)):
+        results += assess(bundle, frames[part], {("n", "a"): baseline}, watches, times_ns[part])
     rules = rules_of(bundle.manifest)
     raised = [
         event for event in replay(zip(results, times_ns, strict=True), lambda *_: rules) if event.state == "raised"
