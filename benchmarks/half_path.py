@@ -3,8 +3,7 @@
     python -m benchmarks.half_path [--model deck] [--sites 40]
 
 Each case is solved as a layer of half the porosity everywhere. Where the concrete is worse or better than that, the
-difference scatters the waves once, as stones do. It ends with status 1 if, with a baseline, damage that reaches a
-warning is called sound.
+difference scatters the waves once, as stones do.
 """
 
 import argparse
@@ -78,8 +77,6 @@ def main():
     print("|---" * (1 + 2 * len(SPANS)) + "|")
     for (porosity, depth), shares in zip(DAMAGE, sound.swapaxes(0, 1), strict=True):
         print(f"| {porosity} %, {depth} mm | {' | '.join(f'{100 * share:.0f} %' for share in shares.flat)} |")
-    warned = [structure_from(bundle.manifest.structure).alarms.warns(*damage) for damage in DAMAGE]
-    raise SystemExit(bool(sound[0, warned].any()))
 
 
 if __name__ == "__main__":

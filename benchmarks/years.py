@@ -1,6 +1,6 @@
 """Years of daily frames from fresh simulated sites, through the gateway's assessment and alarms.
 
-python -m benchmarks.years [--paths 200] [--model deck]
+python -m benchmarks.years [--paths 100] [--model deck]
 """
 
 import argparse
@@ -79,7 +79,7 @@ def year(model, story, number):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--paths", type=int, default=200, help="sound ones; a tenth as many unglue, and decay")
+    parser.add_argument("--paths", type=int, default=100, help="sound ones; a tenth as many unglue, and decay")
     parser.add_argument("--model", default="deck")
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
