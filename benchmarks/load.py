@@ -103,14 +103,14 @@ def bench(stack, influxdb, paths=100, version=1, mosquitto=None, warm_up=WEATHER
         else:
             settings = database.settings() if version == 1 else {"url": relay.url, "version": version}
             process = Gateway(folder, mqtt=broker.settings(), influxdb=settings)
-            _commission(process.state_dir, paths)
+            commission(process.state_dir, paths)
         running = Bench(contexts.enter_context(process), contexts.enter_context(Peer(broker)), database, paths)
         running.peer.publish(running.messages(warm_up * paths))
         running.wait_until_stored()
         yield running
 
 
-def _commission(state_dir, paths):
+def commission(state_dir, paths):
     baseline = Baseline(tuple(_shot(variant, SOUND) for variant in range(BASELINE_FRAMES)))
     with editing(state_dir) as db:
         for number in range(paths):

@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 from msgspec.structs import replace
 
-from benchmarks.load import frame, scratch
+from benchmarks.load import commission, frame, scratch
 from piezowatch.demo.shots import CRITICAL
 from piezowatch.node.publisher import Node
 from piezowatch.settings import load_settings
@@ -79,7 +79,9 @@ def main():
     with scratch() as folder, Mosquitto(Path(folder, "broker")) as broker, InfluxDB(Path(folder, "influxdb")) as server:
         database = server.new_database()
         settings = {"mqtt": broker.settings(), "influxdb": database.settings(), "store": {"max_mb": 100}}
-        with Gateway(Path(folder, "gateway"), **settings) as daemon:
+        daemon = Gateway(Path(folder, "gateway"), **settings)
+        commission(daemon.state_dir, PATHS)
+        with daemon:
             victims = {"daemon": daemon, "broker": broker, "database": server}
             chance = random.Random(options.seed)
             killed, resent = asyncio.run(send(daemon, victims, options.frames, options.kills, chance))

@@ -47,6 +47,7 @@ def test_decay_that_reaches_the_cover_is_critical(tmp_path):
     thin = {"node": "thin", "alarms": {"cover_mm": MILD[1] / 2}}
     site = Site(tmp_path, alarms={"cover_mm": 30, "warning": PAIRS}, paths=[thin, {"node": "thick"}])
     for node in ("thin", "thick"):
+        site.install(node, every=10**9)
         site.send(node, 5, every=10**9, concrete=MILD)
     assert [(row["node"], row["alarm"]) for row in site.json("alarms")] == [("thin", "damage_critical")]
     assert [(row["node"], row["alarm"]) for row in site.json("replay") if row["alarm"] != "silent"] == [

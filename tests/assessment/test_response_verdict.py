@@ -6,8 +6,8 @@ from piezowatch.assessment.response_verdict import Calibration, Judge
 JUDGE = Judge(Calibration(other_odds=0, residual_limit=2), ValidRange((0, 80), (0, 40)))
 
 
-def verdict(porosity, by_porosity, depth, by_depth, other=-9, residual=1):
-    answer = [porosity / 80, depth / 40, by_porosity / 80, by_depth / 40, 9, 0, 0, other, residual]
+def verdict(porosity, by_porosity, depth, by_depth, other=-9, residual=1, odds=9):
+    answer = [porosity / 80, depth / 40, by_porosity / 80, by_depth / 40, odds, 0, 0, other, residual]
     return JUDGE.verdict(answer, commissioned=True)
 
 
@@ -26,3 +26,8 @@ def test_a_narrow_interval_or_one_that_is_harmless_at_its_worst_is_a_reading(rea
 @pytest.mark.parametrize("doubt", [{"other": 0.1}, {"residual": 2.1}, {"residual": float("nan")}])
 def test_either_sign_of_another_cause_gives_no_number(doubt):
     assert verdict(40, 4, 20, 2, **doubt).status == "unexplained"
+
+
+def test_a_bare_sign_of_damage_with_no_reading_is_the_weather():
+    assert [verdict(15, 2, 25, 14, odds=odds).status for odds in (1, 2)] == ["sound", "unexplained"]
+    assert verdict(5, 2, 10, 4, odds=1).status == "damaged"

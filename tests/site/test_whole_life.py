@@ -135,4 +135,7 @@ def test_the_whole_life_of_a_site(tmp_path, broker, database, peer):
         ("joint", "damage_warning", "raised"),
         ("joint", "sensor_fault", "cleared"),
         ("joint", "sensor_fault", "raised"),
+        # The new sensor is wired the other way round, and sent three frames before it was commissioned.
+        ("joint", "unexplained_change", "cleared"),
+        ("joint", "unexplained_change", "raised"),
     ]

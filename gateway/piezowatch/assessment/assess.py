@@ -18,6 +18,7 @@ from piezowatch.waveform.features import measure
 from piezowatch.waveform.quality import SignalNeeds
 
 FELT_DEPTH_MM = 12.0  # a layer this deep can slow the surface wave as much as if it were all there is
+SURELY_SLOWER = 0.1  # decay that can slow the waves this much outweighs any frost
 
 _ABSENT = (None, None, None)
 _ZERO = (0.0, 0.0, 0.0)
@@ -159,6 +160,9 @@ def _result(model: str, shot: Shot, estimate: Estimate, comparison: Comparison) 
     elif comparison.softened:
         # A model knows sun, rain and frost better than `change` does, but takes a uniform change of speed for weather.
         status, reason = Status.UNEXPLAINED, reason or comparison.softened
+    speed_change_pct = comparison.speed_change_pct
+    if (speed_change_pct or 0) > 0 and _slowing(estimate, shot.baseline) > SURELY_SLOWER:
+        speed_change_pct = None  # the stretch has slipped by a cycle
     porosity: Sequence[float | None]
     depth: Sequence[float | None]
     if status is Status.DAMAGED:
@@ -186,7 +190,7 @@ def _result(model: str, shot: Shot, estimate: Estimate, comparison: Comparison) 
         temperature_c=frame.temperature_c,
         coupling=coupling,
         misfit=estimate.misfit,
-        speed_change_pct=comparison.speed_change_pct,
+        speed_change_pct=speed_change_pct,
         change=comparison.change,
         supply_v=frame.supply_v,
     )

@@ -43,7 +43,10 @@ class Reading(NamedTuple):
     def of(cls, result: Result, time_ns: int) -> "Reading":
         porosity_width = (result.porosity_pct_high or 0) - (result.porosity_pct_low or 0)
         depth_width = (result.depth_mm_high or 0) - (result.depth_mm_low or 0)
-        return cls(time_ns, 0, result.porosity_pct or 0, porosity_width, result.depth_mm or 0, depth_width)
+        values = result.porosity_pct or 0, porosity_width, result.depth_mm or 0, depth_width
+        # A date is drawn at random from the readings, so the last bits of an estimate would move it.
+        porosity, porosity_width, depth, depth_width = (round(value, 1) for value in values)
+        return cls(time_ns, 0, porosity, porosity_width, depth, depth_width)
 
 
 class Span(msgspec.Struct, frozen=True, array_like=True):

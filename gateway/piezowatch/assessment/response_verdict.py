@@ -20,7 +20,7 @@ CLEAR = 1 / 8
 """Of the valid range. Damage that is less porous or less deep than this calls for no action, however it is read."""
 WIDEST = (0.3, 0.55)
 """Of the valid range: wider intervals of porosity and depth than these cannot be acted on."""
-SURELY_ODDS = 3.0
+SURELY_ODDS, BARELY_ODDS = 3.0, 1.5
 
 
 class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -36,10 +36,12 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Anchor(NamedTuple):
-    """What makes the baseline itself read as its known state: a shift of each reading, and the least margins."""
+    """What makes the baseline itself read as its known state: a shift of each reading, and the known state's
+    `margins` in place of the network's `own` for that baseline."""
 
     shift: Pair
     margins: Pair
+    own: Pair
 
 
 class Judge:
@@ -65,8 +67,13 @@ class Judge:
         if answer[_DAMAGE] <= self._limits.sound_odds and anchor is None:
             return Estimate(Status.SOUND, None, (), (), coupling, misfit)
         porosity, depth = self._intervals(answer, anchor)
-        own = self._intervals(answer) if anchor else (porosity, depth)
-        if doubt := self._beyond(porosity, depth) or self._vague(*own):
+        # How well the baseline's state is known is the user's to judge. Only what the waveform adds can be too vague.
+        vague = self._vague(
+            *(self._intervals(answer, anchor._replace(margins=(0, 0))) if anchor else (porosity, depth))
+        )
+        if vague and commissioned and anchor is None and answer[_DAMAGE] <= self._limits.sound_odds + BARELY_ODDS:
+            return Estimate(Status.SOUND, None, (), (), coupling, misfit)  # barely a sign, and no reading: the weather
+        if doubt := self._beyond(porosity, depth) or vague:
             return Estimate(Status.UNEXPLAINED, doubt, (), (), coupling, misfit)
         return Estimate(Status.DAMAGED, None, porosity, depth, coupling, misfit)
 
@@ -93,7 +100,8 @@ class Judge:
         """`answer` is that for the baseline against itself. If that is not the known state, both are in doubt."""
         (porosity, depth), (by_porosity, by_depth) = known
         shift = porosity - answer[0] * self._most_pct, depth - answer[1] * self._most_mm
-        return Anchor(shift, (max(by_porosity, abs(shift[0]) / 2), max(by_depth, abs(shift[1]) / 2)))
+        margins = max(by_porosity, abs(shift[0]) / 2), max(by_depth, abs(shift[1]) / 2)
+        return Anchor(shift, margins, self._half_widths(answer))
 
     def _misfit(self, answer: list[float]) -> float:
         """1 at either limit. Each doubling of the odds of another cause adds a tenth."""
@@ -101,13 +109,20 @@ class Judge:
         return round(max(answer[_RESIDUAL] / self._limits.residual_limit, by_odds), 3)
 
     def _intervals(self, answer: list[float], anchor: Anchor | None = None) -> tuple[Interval, Interval]:
-        (shift_pct, shift_mm), (least_pct, least_mm) = anchor or _NO_ANCHOR
-        by_porosity = max(answer[2] * self._limits.porosity_factor * self._most_pct, least_pct)
-        by_depth = max(answer[3] * self._limits.depth_factor * self._most_mm, least_mm)
+        shift, halves = anchor.shift if anchor else (0.0, 0.0), self._half_widths(answer)
+        if anchor:
+            halves = (
+                _rebased(halves[0], anchor.own[0], anchor.margins[0]),
+                _rebased(halves[1], anchor.own[1], anchor.margins[1]),
+            )
         return (
-            _interval(answer[0] * self._most_pct + shift_pct, by_porosity, 100.0),
-            _interval(answer[1] * self._most_mm + shift_mm, by_depth, math.inf),
+            _interval(answer[0] * self._most_pct + shift[0], halves[0], 100.0),
+            _interval(answer[1] * self._most_mm + shift[1], halves[1], math.inf),
         )
+
+    def _half_widths(self, answer: list[float]) -> Pair:
+        limits = self._limits
+        return answer[2] * limits.porosity_factor * self._most_pct, answer[3] * limits.depth_factor * self._most_mm
 
     def _beyond(self, porosity: Interval, depth: Interval) -> str | None:
         if porosity[0] > self._most_pct or depth[0] > self._most_mm:
@@ -124,8 +139,12 @@ class Judge:
         return porosity_pct >= CLEAR * self._most_pct and depth_mm >= CLEAR * self._most_mm
 
 
-_NO_ANCHOR = Anchor((0.0, 0.0), (0.0, 0.0))
 _DAMAGE, _BOND, _GAIN, _OTHER, _RESIDUAL = map(int, tuple(Answer)[Answer.DAMAGE_ODDS :])
+
+
+def _rebased(half_width: float, at_baseline: float, margin: float) -> float:
+    """The network's doubt, in which its doubt of the baseline counts for at most twice the known state's margin."""
+    return max(math.sqrt(max(half_width**2 - at_baseline**2, 0) + min(at_baseline, 2 * margin) ** 2), margin)
 
 
 def _interval(middle: float, half_width: float, ceiling: float) -> Interval:
