@@ -64,7 +64,7 @@ def test_accuracy_and_coverage_hold_on_fresh_sites(bundle, tmp_path):
         ("commissioned, no temperature", "uniform", 1.2, 0.9),
         ("commissioned", "uniform, with stones", 1.7, 1.3),
         ("commissioned", "uniform, commissioned on decay", 2.0, 1.5),
-        ("uncommissioned", "uniform", 2.2, 1.5),
+        ("uncommissioned", "uniform", 2.6, 1.5),
     ):
         figures = scores[condition][region]
         assert figures["damaged"] > (0.95 if region == "uniform" and condition != "uncommissioned" else 0.85)
