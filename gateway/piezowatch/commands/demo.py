@@ -1,6 +1,5 @@
 """`piezowatch demo`: the whole gateway at work, with nothing to set up."""
 
-import os
 from contextlib import suppress
 from importlib.util import find_spec
 
@@ -20,7 +19,6 @@ def command(seconds: float | None) -> None:
         raise InputError(
             "the demo needs its embedded broker: install piezowatch with the extra [demo], or pip install amqtt"
         )
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with suppress(KeyboardInterrupt):
         from piezowatch.demo.stage import play
 

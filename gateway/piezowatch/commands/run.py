@@ -1,6 +1,5 @@
 """`piezowatch run`: the daemon."""
 
-import os
 from pathlib import Path
 
 import click
@@ -16,8 +15,6 @@ def command(config: Path) -> None:
 
     SIGHUP reads the settings again; SIGTERM stops it.
     """
-    # The arrays are small, and a pool's idle threads would spin after each batch. It must be said before NumPy loads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from piezowatch.daemon.loop import run
 
     log_to_stderr()
