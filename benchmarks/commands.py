@@ -47,6 +47,7 @@ def gateway(folder, scale):
     for name, arguments in (
         ("status", ""),
         ("alarms", ""),
+        ("forecast", ""),
         ("report", "--out report.html"),
         ("export results", "--out results.csv"),
         ("model compare", "deck"),
