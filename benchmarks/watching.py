@@ -8,7 +8,7 @@ A frame a day. Weather comes in spells of four days on average, and on half of t
 import argparse
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -74,7 +74,7 @@ def life(story, years, seed, number):
 
 def alarms(model, baseline, frames):
     """The day on which each alarm first rose."""
-    bundle, times_ns = _bundle(model), [START_NS + day * DAY_NS for day in range(len(frames))]
+    bundle, times_ns = load_bundle(model), [START_NS + day * DAY_NS for day in range(len(frames))]
     results, watches = [], Watches()
     for part in (slice(first, first + BATCH) for first in range(0, len(frames), BATCH)):
         results += assess(bundle, frames[part], {("n", "a"): baseline}, watches, times_ns[part])
@@ -83,9 +83,6 @@ def alarms(model, baseline, frames):
         event for event in replay(zip(results, times_ns, strict=True), lambda *_: rules) if event.state == "raised"
     ]
     return {str(event.alarm): (event.time_ns - START_NS) // DAY_NS for event in reversed(raised)}
-
-
-_bundle = cache(load_bundle)
 
 
 def _run(story, years, seed, models, number):

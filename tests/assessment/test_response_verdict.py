@@ -29,5 +29,5 @@ def test_either_sign_of_another_cause_gives_no_number(doubt):
 
 
 def test_a_bare_sign_of_damage_with_no_reading_is_the_weather():
-    assert [verdict(15, 2, 25, 14, odds=odds).status for odds in (1, 2)] == ["sound", "unexplained"]
+    assert [verdict(15, 2, 25, 14, odds=odds).status for odds in (0.5, 1)] == ["sound", "unexplained"]
     assert verdict(5, 2, 10, 4, odds=1).status == "damaged"

@@ -20,7 +20,7 @@ CLEAR = 1 / 8
 """Of the valid range. Damage that is less porous or less deep than this calls for no action, however it is read."""
 WIDEST = (0.3, 0.55)
 """Of the valid range: wider intervals of porosity and depth than these cannot be acted on."""
-SURELY_ODDS, BARELY_ODDS = 3.0, 1.5
+SURELY_ODDS, BARELY_ODDS = 3.0, 0.7
 
 
 class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
