@@ -17,13 +17,12 @@ from piezowatch.assessment.response_rows import (
     Answer,
     Hearing,
     Singles,
-    baseline_columns,
     frame_columns,
     known_columns,
 )
-from piezowatch.assessment.response_verdict import Anchor, Calibration, Judge
+from piezowatch.assessment.response_verdict import Anchor, Calibration, Judge, Known
 from piezowatch.assessment.result import Status
-from piezowatch.assessment.waveform_rows import usable
+from piezowatch.assessment.waveform_rows import baseline_columns, usable
 from piezowatch.protocol.frame import Drive, Frame
 from piezowatch.waveform.features import measure
 from piezowatch.waveform.quality import SignalNeeds
@@ -176,7 +175,7 @@ class ResponseEstimator:
         mean = np.array([[readings[0, 0], *readings[alike, 1:].mean(axis=0)]])
         return self._columns(windows[alike].mean(axis=0, keepdims=True).astype(np.float32), [drive], mean)
 
-    def _stated(self, baseline: Baseline) -> tuple[tuple[float, float], tuple[float, float]]:
+    def _stated(self, baseline: Baseline) -> Known:
         porosity, depth = (self._most * CORE_MARGINS).tolist()
         margins = baseline.porosity_margin_pct or porosity, baseline.depth_margin_mm or depth
         return (baseline.porosity_pct, baseline.depth_mm), margins

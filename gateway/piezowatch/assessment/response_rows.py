@@ -120,14 +120,3 @@ def known_columns(damage: Floats, margins: Floats) -> Singles:
     damaged = (damage > 0).all(axis=-1, keepdims=True)
     columns = [np.ones_like(damaged), 3 * np.minimum(damage, 1.5), np.log(np.maximum(margins, LEAST_MARGIN)) + 3]
     return np.asarray(np.concatenate(columns, axis=-1) * damaged, np.float32)
-
-
-def baseline_columns(log_ratio: Floats, warming_k: Floats, known: Singles) -> Singles:
-    """From the log of the frame's RMS over its baseline's (NaN without one), the change of temperature since then
-    (NaN if unknown), and the baseline's `known_columns`."""
-    commissioned, measured = log_ratio == log_ratio, warming_k == warming_k
-    columns = np.zeros((len(log_ratio), BASELINE_COLUMNS), np.float32)
-    columns[:, 0], columns[:, 3], columns[:, 4:] = commissioned, measured, known
-    np.copyto(columns[:, 1], np.minimum(np.maximum(3 * log_ratio, -12), 7), where=commissioned)
-    np.copyto(columns[:, 2], warming_k / 20, where=measured)
-    return columns

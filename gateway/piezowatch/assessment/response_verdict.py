@@ -8,13 +8,12 @@ import msgspec
 from piezowatch.assessment.estimator import Estimate, ValidRange
 from piezowatch.assessment.response_rows import Answer
 from piezowatch.assessment.result import Status
-from piezowatch.assessment.whole_waveform import LEAST_COUPLING, MOST_GAIN, Positive
+from piezowatch.assessment.verdicts import LEAST_COUPLING, Interval, Positive, interval, sensor_fault
 
 Pair = tuple[float, float]
 """Porosity in % and depth in mm."""
 Known = tuple[Pair, Pair]
 """Damage, and the half-widths of its 90 % intervals."""
-Interval = tuple[float, float, float]
 
 CLEAR = 1 / 8
 """Of the valid range. Damage that is less porous or less deep than this calls for no action, however it is read."""
@@ -58,12 +57,8 @@ class Judge:
                 Status.UNEXPLAINED, f"no porous layer accounts for the waveform: look for {hint}", misfit=misfit
             )
         coupling = round(min(bond, gain), 3) if commissioned else None
-        if bond < LEAST_COUPLING:
-            reason = "failing glue: a patch has lost most of its bond"
-            return Estimate(Status.BAD_SIGNAL, reason, (), (), coupling, misfit)
-        if commissioned and not LEAST_COUPLING < gain < MOST_GAIN:
-            reason = f"changed gain: the signal is {gain:.2g} times as strong as at commissioning"
-            return Estimate(Status.BAD_SIGNAL, reason, (), (), coupling, misfit)
+        if fault := sensor_fault(bond, gain, commissioned):
+            return Estimate(Status.BAD_SIGNAL, fault, (), (), coupling, misfit)
         if answer[_DAMAGE] <= self._limits.sound_odds and anchor is None:
             return Estimate(Status.SOUND, None, (), (), coupling, misfit)
         porosity, depth = self._intervals(answer, anchor)
@@ -116,8 +111,8 @@ class Judge:
                 _rebased(halves[1], anchor.own[1], anchor.margins[1]),
             )
         return (
-            _interval(answer[0] * self._most_pct + shift[0], halves[0], 100.0),
-            _interval(answer[1] * self._most_mm + shift[1], halves[1], math.inf),
+            interval(answer[0] * self._most_pct + shift[0], halves[0], 100.0),
+            interval(answer[1] * self._most_mm + shift[1], halves[1], math.inf),
         )
 
     def _half_widths(self, answer: list[float]) -> Pair:
@@ -145,8 +140,3 @@ _DAMAGE, _BOND, _GAIN, _OTHER, _RESIDUAL = map(int, tuple(Answer)[Answer.DAMAGE_
 def _rebased(half_width: float, at_baseline: float, margin: float) -> float:
     """The network's doubt, in which its doubt of the baseline counts for at most twice the known state's margin."""
     return max(math.sqrt(max(half_width**2 - at_baseline**2, 0) + min(at_baseline, 2 * margin) ** 2), margin)
-
-
-def _interval(middle: float, half_width: float, ceiling: float) -> Interval:
-    middle = min(max(middle, 0.0), ceiling)
-    return max(middle - half_width, 0.0), middle, min(middle + half_width, ceiling)

@@ -46,16 +46,16 @@ def frame_columns(windows: Floats, noise: Floats, temperature_c: Floats) -> tupl
     return columns, level
 
 
-def baseline_columns(log_ratio: Floats, warming_k: Floats, damaged: NDArray[Any]) -> NDArray[np.float32]:
+def baseline_columns(log_ratio: Floats, warming_k: Floats, state: NDArray[Any]) -> NDArray[np.float32]:
     """From the log of the frame's RMS over its baseline's (NaN without one), the change of temperature since then
-    (NaN if unknown), and whether the baseline's concrete was damaged."""
+    (NaN if unknown), and columns for the state of the baseline's concrete."""
     commissioned, known = log_ratio == log_ratio, warming_k == warming_k
-    columns = np.zeros((len(log_ratio), BASELINE_EXTRAS), np.float32)
+    columns = np.zeros((len(log_ratio), 4 + state.shape[1]), np.float32)
     columns[:, 0] = commissioned
     np.copyto(columns[:, 1], np.minimum(np.maximum(3 * log_ratio, -12), 7), where=commissioned)
     np.copyto(columns[:, 2], warming_k / 20, where=known)
     columns[:, 3] = known
-    columns[:, 4] = damaged
+    columns[:, 4:] = state
     return columns
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -14,6 +13,7 @@ from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.estimator import Estimate, Shot, ValidRange
 from piezowatch.assessment.network import Network
 from piezowatch.assessment.result import Status
+from piezowatch.assessment.verdicts import LEAST_COUPLING, Positive, interval, sensor_fault
 from piezowatch.assessment.waveform_rows import (
     BASELINE_EXTRAS,
     FRAME_EXTRAS,
@@ -26,10 +26,6 @@ from piezowatch.waveform.features import measure
 from piezowatch.waveform.quality import SignalNeeds
 from piezowatch.waveform.resample import Window
 
-Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
-LEAST_COUPLING = 0.4
-"""A sensor is failing once its glue's stiffness, or its gain, is below this share of that at commissioning."""
-MOST_GAIN = 3.0
 PLAINLY_DAMAGED_ODDS = 4.0
 """A baseline that is given as sound is taken at its word, unless its own frames have higher log odds of damage."""
 
@@ -120,7 +116,7 @@ class WaveformEstimator:
         louder, warmer, harder = (now - then[:, :3]).T
         # A harvester's drive may sag. Where both frames state theirs, that is no change in the path.
         np.subtract(louder, harder, out=louder, where=harder == harder)
-        rows = np.concatenate([columns, baseline_columns(louder, warmer, then[:, 3]), then[:, 4:]], axis=1)
+        rows = np.concatenate([columns, baseline_columns(louder, warmer, then[:, 3:4]), then[:, 4:]], axis=1)
         return self._network(rows), now
 
     def _reference(self, baseline: Baseline | None) -> _Reference:
@@ -151,23 +147,14 @@ class WaveformEstimator:
             hint = ": look for a crack or a loose patch" if bond < LEAST_COUPLING else ""
             return Estimate(Status.UNEXPLAINED, f"no porous layer accounts for the waveform{hint}", misfit=misfit)
         coupling = round(min(bond, gain), 3) if commissioned else None
-        if bond < LEAST_COUPLING:
-            return Estimate(
-                Status.BAD_SIGNAL, "failing glue: a patch has lost most of its bond", (), (), coupling, misfit
-            )
-        if commissioned and not LEAST_COUPLING < gain < MOST_GAIN:
-            reason = f"changed gain: the signal is {gain:.2g} times as strong as at commissioning"
-            return Estimate(Status.BAD_SIGNAL, reason, (), (), coupling, misfit)
+        if fault := sensor_fault(bond, gain, commissioned):
+            return Estimate(Status.BAD_SIGNAL, fault, (), (), coupling, misfit)
         if odds <= limits.sound_odds:
             return Estimate(Status.SOUND, None, (), (), coupling, misfit)
-        porosity_pct = _interval(porosity, porosity_spread * limits.porosity_factor, self._most_pct, 100.0)
-        depth_mm = _interval(depth, depth_spread * limits.depth_factor, self._most_mm, math.inf)
+        most_pct, most_mm = self._most_pct, self._most_mm
+        porosity_pct = interval(porosity * most_pct, porosity_spread * limits.porosity_factor * most_pct, 100.0)
+        depth_mm = interval(depth * most_mm, depth_spread * limits.depth_factor * most_mm, math.inf)
         if porosity_pct[0] > self._most_pct or depth_mm[0] > self._most_mm:
             reason = f"damage past the model's range of {self._most_pct:g} % and {self._most_mm:g} mm"
             return Estimate(Status.UNEXPLAINED, reason, (), (), coupling, misfit)
         return Estimate(Status.DAMAGED, None, porosity_pct, depth_mm, coupling, misfit)
-
-
-def _interval(share: float, half_width: float, unit: float, ceiling: float) -> tuple[float, float, float]:
-    middle = min(max(share, 0.0) * unit, ceiling)
-    return max(middle - half_width * unit, 0.0), middle, min(middle + half_width * unit, ceiling)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from piezowatch.assessment.response_rows import Hearing, Pulse, Singles, baseline_columns, frame_columns, known_columns
-from piezowatch.assessment.waveform_rows import Floats, usable
+from piezowatch.assessment.response_rows import Hearing, Pulse, Singles, frame_columns, known_columns
+from piezowatch.assessment.waveform_rows import Floats, baseline_columns, usable
 from piezowatch.waveform.resample import Window
 from piezowatch_solver.physics.pulses import Drive
 from piezowatch_solver.structure import Structure
