@@ -87,7 +87,11 @@ def test_what_cannot_be_verified_is_refused_with_its_cause(secured, mqtt, influx
     daemon, database = secured
     influxdb = {key: value and value.format(port=database.server.port) for key, value in influxdb.items()}
     daemon.configure(mqtt=daemon.settings["mqtt"] | mqtt, influxdb=daemon.settings["influxdb"] | influxdb)
-    done = daemon.run("check", check=False)
+    # InfluxDB answers plain HTTP on a TLS port and hangs up at once, so now and then its reset overtakes its answer.
+    for _ in range(3):
+        done = daemon.run("check", check=False)
+        if f"{database.server.port}: [Errno 104]" not in done.stdout:
+            break
     failures = [line for line in done.stdout.splitlines() if line.startswith("FAIL")]
     assert done.returncode == 1
     assert [cause in line for cause, line in zip(causes, failures, strict=True)] == [True, True], failures
