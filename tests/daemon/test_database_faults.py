@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from piezowatch.alarms.table import Alarm
-from tests.harness.process import wait_for
+from tests.harness.process import wait_equal, wait_for
 from tests.harness.relays import Front
 from tests.harness.servers import InfluxDB
 from tests.harness.traffic import assert_nothing_lost, decaying, series
@@ -55,11 +55,18 @@ def test_500_until_the_retention_policy_is_made(gateway, peer, database):
 def test_413_is_met_with_smaller_writes(gateway, peer, tmp_path):
     with InfluxDB(tmp_path / "influxdb", options="max-body-size = 2000") as server:
         database = server.new_database()
-        daemon = gateway(influxdb=database.settings())
+        daemon = gateway(influxdb=database.settings(), heartbeat_s=3600)  # none makes up for a lost point
         peer.send(frames := decaying(200, nodes=10))
         assert_nothing_lost(daemon, database, frames)
         assert daemon.health()["refused"] == 0
-        assert len(database.query("SELECT last(active) FROM alarm_state GROUP BY *")) == 10 * len(Alarm)
+
+        def present():
+            rows = database.query("SELECT last(active) FROM alarm_state GROUP BY *")
+            return {(row["node"], row["alarm"]): row["last"] for row in rows}
+
+        # The present takes turns with the outbox, so some of it may follow the last of the backlog.
+        wait_equal(present, {(f"n{n}", alarm): int("damage" in alarm) for n in range(10) for alarm in Alarm})
+        assert "refused the current state" not in daemon.log()
 
 
 def test_429_is_obeyed(gateway, peer, database):

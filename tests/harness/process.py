@@ -38,6 +38,14 @@ def wait_for(condition, timeout=60, interval=0.05):
     return value
 
 
+def wait_equal(read, expected, timeout=60):
+    """Poll until `read()` gives the value, and fail with the difference if it never does."""
+    deadline = time.monotonic() + timeout
+    while (value := read()) != expected:
+        assert time.monotonic() < deadline, f"after {timeout} s: {value!r}, and not {expected!r}"
+        time.sleep(0.05)
+
+
 def program(name):
     """An installed command: this environment's first, and Debian's /usr/sbin last."""
     found = shutil.which(
