@@ -51,6 +51,12 @@ class PathAlarms:
             self._limit_s = silent_after_s(self.rules, None if self.state.order.boot is None else self.state.rhythm)
         return self._limit_s
 
+    @property
+    def fewest_to_raise(self) -> int:
+        """Fewer frames than this raise no alarm, whatever they show."""
+        inactive = (each for each in self.state.standings.values() if not each.state.active)
+        return 1 if any(each.run or each.score or each.with_late for each in inactive) else self.rules.raise_after
+
     def observe(self, result: Result, time_ns: int, shot_ns: int | None, received_ns: int | None) -> Sequence[Event]:
         state = self.state
         order, first = state.order, state.order.boot is None

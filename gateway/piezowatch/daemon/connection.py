@@ -167,15 +167,16 @@ class Connection:
         self.subscribed = False
         self.error = self.error or "{}:{}: {}".format(*self._mqtt.address, cause)
 
-    def read(self, most_bytes: int) -> None:
-        """Fill `inbox` until nothing more is waiting, or it holds a batch."""
-        link, inbox = self.link, self.inbox
+    def read(self, most_bytes: int) -> list[Message]:
+        """Fill `inbox` until nothing more is waiting, or it holds a batch. Returns what is new in it."""
+        link, inbox, held = self.link, self.inbox, len(self.inbox)
+        most_bytes -= sum(len(message.payload) for message in inbox)
         self.more_waiting = False
         while link and not self.error:
             count = len(inbox)
             if count >= BATCH_FRAMES or most_bytes <= 0:
                 self.more_waiting = True
-                return
+                break
             try:
                 self._client.loop_read()  # a packet
             except MemoryError:
@@ -184,9 +185,10 @@ class Connection:
             if len(inbox) > count:
                 most_bytes -= len(inbox[-1].payload)
             elif self.error or not _has_bytes(link):
-                return
+                break
             else:
                 most_bytes -= 1000
+        return inbox[held:]
 
     def acknowledge(self, count: int) -> None:
         """The first messages of `inbox`, in the order that they came."""

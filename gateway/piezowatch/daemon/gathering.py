@@ -1,11 +1,17 @@
-"""How long a frame waits for others. Alone, it costs ten times as much CPU, and a sync of the SD card."""
+"""How long frames wait for others. Alone, one costs ten times as much CPU, and a sync of the SD card.
+
+They wait unacknowledged, so the broker still has them. The loop ends the wait for one that could raise an alarm.
+"""
 
 from piezowatch.settings import Settings
 
-WANTED_FRAMES = 8
+MOST_FRAMES = 64
 LONGEST_S = 2.5
-BACKLOG_FRAMES, BACKLOG_GAP_S = 20, 0.002  # 20 is Mosquitto's window, unless it is raised
-STEADY_AFTER = 4
+LOOK_EVERY_S = 0.04  # the longest that a frame lies unread: waking for each would cost more than its assessment
+USUAL_WINDOW = 20  # the frames that Mosquitto sends ahead of their acknowledgements, unless that is raised
+BACKLOG_GAP_S = 0.002
+STEADY_AFTER, AFTER_FRUITLESS = 4, 16  # reads
+STOPPED_AFTER_GAPS = 4
 
 
 def longest_wait_s(settings: Settings) -> float:
@@ -15,28 +21,38 @@ def longest_wait_s(settings: Settings) -> float:
 
 
 class Gathering:
-    """Only a steady trickle waits, for about `WANTED_FRAMES`. Times are in seconds on any one clock.
+    """Frames wait until `store_at`, and the next are read from `look_at`. Times are in seconds, and 0 is at once.
 
-    A lone frame follows no recent batch. A backlog follows a large one, or comes as soon as the last is acknowledged,
-    and any wait would let the broker's window cap its rate. A wait that gains nothing, as for a node that sends only
-    after its receipt, is not tried again at once.
+    Only a steady trickle waits: not a lone frame, and not a backlog. The wait ends before the broker's window is
+    full, since an alarm could be stuck behind it. It also ends when the trickle stops, as it does if nodes send only
+    after their receipts.
     """
 
     def __init__(self, longest_s: float = LONGEST_S) -> None:
-        self.longest_s = longest_s
-        self._read_at = self._stored_at = self._gap_s = 0.0
-        self._steady, self._waited = 0, False
+        self.store_at = self.look_at = 0.0
+        self._longest_s, self._window = longest_s, USUAL_WINDOW
+        self._read_at = self._latest_at = self._gap_s = 0.0
+        self._steady = self._held = 0
 
-    def note_batch(self, frames: int, read_at: float, stored_at: float) -> None:
-        gap_s = (read_at - self._read_at) / frames
-        steady = frames < BACKLOG_FRAMES and gap_s < 0.6 * self.longest_s and (frames > 1 or not self._waited)
-        self._steady = self._steady + 1 if steady else 0
-        self._gap_s = gap_s if self._steady < 2 else (self._gap_s + gap_s) / 2
-        self._read_at, self._stored_at, self._waited = read_at, stored_at, False
+    def note_read(self, frames: int, now: float) -> None:
+        if not self._held:
+            self._latest_at = now + self._longest_s
+        self._held += frames
+        gap_s, self._read_at = (now - self._read_at) / frames, now
+        self._gap_s = gap_s if self._steady < 2 else (3 * self._gap_s + gap_s) / 4
+        trickle = self._held < self._window and self._gap_s > BACKLOG_GAP_S and gap_s < 0.6 * self._longest_s
+        self._steady = self._steady + 1 if trickle else min(self._steady, 0)
+        self._window = max(self._window, self._held)
+        room = self._held < min(0.75 * self._window, MOST_FRAMES)
+        if self._steady >= STEADY_AFTER and room and now + self._gap_s < self._latest_at:
+            self.store_at = min(now + LOOK_EVERY_S + STOPPED_AFTER_GAPS * self._gap_s, self._latest_at)
+            self.look_at = now + LOOK_EVERY_S if self._gap_s < LOOK_EVERY_S else 0.0
+        else:
+            self.store_at = self.look_at = 0.0
 
-    def wait_s(self, now: float) -> float:
-        """For a frame that has just come."""
-        if self._steady < STEADY_AFTER or not BACKLOG_GAP_S < now - self._stored_at < self.longest_s:
-            return 0.0
-        self._waited = True
-        return min((WANTED_FRAMES - 0.5) * self._gap_s, self.longest_s)
+    def release(self, now: float) -> None:
+        """All that was read goes to the store."""
+        if 0 < self.store_at <= now and (self._held == 1 or self.store_at < self._latest_at):
+            self._steady = STEADY_AFTER - AFTER_FRUITLESS if self._held == 1 else 0
+        self.store_at = self.look_at = 0.0
+        self._held = 0

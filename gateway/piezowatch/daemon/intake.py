@@ -3,11 +3,14 @@
 import logging
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 
+from piezowatch.alarms.machine import PathKey
 from piezowatch.daemon.connection import Message
 from piezowatch.daemon.news import News
 from piezowatch.daemon.recorder import Arrival, Recorder
+from piezowatch.protocol.codec import FrameError, decode
 from piezowatch.store.shedding import StoreFullError
 
 log = logging.getLogger(__name__)
@@ -24,12 +27,28 @@ class Intake:
     def __init__(self, recorder: Recorder) -> None:
         self.error: str | None = None
         self._recorder = recorder
+        self._waiting = Counter[PathKey]()
         self._listening = self._failed = False
         self._listened_s = self._small_until = 0.0
         self._ticked_at = self._settled_at = time.monotonic()
 
+    def could_alarm(self, new: Sequence[Message]) -> bool:
+        """Whether these, with the others that were asked about since the last `store`, could raise an alarm."""
+        for message in new:
+            try:
+                frame = decode(message.payload)
+            except FrameError:
+                continue
+            key = frame.node, frame.path
+            self._waiting[key] += 1
+            watched = self._recorder.alarms.paths.get(key)
+            if watched is None or self._waiting[key] >= watched.fewest_to_raise:
+                return True
+        return False
+
     def store(self, messages: Sequence[Message]) -> tuple[int, News]:
         """Returns how many of the first messages are dealt with, and may be acknowledged."""
+        self._waiting.clear()
         if time.monotonic() < self._small_until:
             messages = messages[:SMALL_BATCH]
         now_ns = self._recorder.clock.now_ns()

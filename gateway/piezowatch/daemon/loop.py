@@ -127,14 +127,22 @@ class Daemon:
         self._check_drain()
 
     def _take_frames(self) -> None:
-        """One batch. It closes when nothing more is waiting."""
+        """One batch. It closes when nothing more is waiting, or when a trickle has gathered."""
+        connection, gathering = self._broker.connection, self._gathering
+        if gathering.store_at or not connection.inbox:
+            new = connection.read(min(BATCH_BYTES, self._health.store_max_bytes // 10))
+            if new:
+                gathering.note_read(len(new), time.monotonic())
+            may_wait = time.monotonic() < gathering.store_at and not (connection.error or connection.more_waiting)
+            if may_wait and not self._intake.could_alarm(new):
+                return
+        self._store_frames()
+
+    def _store_frames(self) -> None:
         connection = self._broker.connection
-        if not connection.inbox:
-            connection.read(min(BATCH_BYTES, self._health.store_max_bytes // 10))
+        self._gathering.release(time.monotonic())
         if connection.inbox:
-            frames, read_at = len(connection.inbox), time.monotonic()
             count, news = self._intake.store(connection.inbox)
-            self._gathering.note_batch(frames, read_at, time.monotonic())
             connection.acknowledge(count)
             self._announce(news)
 
@@ -161,22 +169,17 @@ class Daemon:
 
     def _wait(self) -> None:
         connection, now, storing = self._broker.connection, time.monotonic(), not self._intake.error
-        at_once = connection.error or (storing and (connection.more_waiting or connection.inbox))
-        deadlines = (self._heartbeat_at, self._broker.retry_at, self._announcer.receipts_at, self._second_copy.due_at)
+        deadlines = [self._heartbeat_at, self._broker.retry_at, self._announcer.receipts_at, self._second_copy.due_at]
+        looking = now >= self._gathering.look_at
+        if storing and connection.inbox:
+            deadlines.append(self._gathering.store_at if looking else self._gathering.look_at)
+        at_once = connection.error or (storing and connection.more_waiting)
         until = now if at_once else min(self._ticked_at + LATEST_TICK_S, *(at for at in deadlines if at is not None))
         links = [connection.link] if connection.link and not connection.error else []
-        reading, writing = [self._ear, *(links if storing else ())], links if connection.unsent else []
+        reading, writing = [self._ear, *(links if storing and looking else ())], links if connection.unsent else []
         ready, _, _ = select.select(reading, writing, [], max(until - now, 0))
         if self._ear in ready:
             self._ear.recv(4096)
-        elif ready:
-            self._pause(min(time.monotonic() + self._gathering.wait_s(time.monotonic()), self._heartbeat_at))
-
-    def _pause(self, until: float) -> None:
-        """Only a signal cuts it short."""
-        while (left_s := until - time.monotonic()) > 0 and not (self._stopping or self._reloading):
-            if select.select([self._ear], [], [], left_s)[0]:
-                self._ear.recv(4096)
 
     def _check_drain(self) -> None:
         if self._drain.crash:
@@ -211,6 +214,8 @@ class Daemon:
         self._notifier.send("READY=1")
 
     def _stop(self) -> None:
+        if self._gathering.store_at:
+            self._store_frames()
         self._announcer.send_receipts(self._broker.connection)
         self._broker.connection.close()
         self._drain.wake(urgent=True)
