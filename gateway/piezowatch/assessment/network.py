@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# An interpreter holds its own copy of the weights, and resizing one replans its memory. So there is one, of the least
-# size that LiteRT's kernels work at full speed on.
-BATCH_ROWS = 6
+# LiteRT's kernels take 6 or 7 rows at a time, by the processor. Fewer go to others, which may round differently.
+FEWEST_ROWS, MOST_ROWS = 6, 42
 
 
 class Network:
@@ -32,22 +31,31 @@ class Network:
             raise ValueError("the network must have one input and one output, each float32 with a row a frame")
         self._input, self._output = (int(end["index"]) for end in ends)
         self.inputs, self.outputs = (int(end["shape"][1]) for end in ends)
-        interpreter.resize_tensor_input(self._input, [BATCH_ROWS, self.inputs])
+        interpreter.resize_tensor_input(self._input, [FEWEST_ROWS, self.inputs])
         with nullcontext() if Network._announced else _muted():
             interpreter.allocate_tensors()
         Network._announced = True
-        self(np.zeros((1, self.inputs)))  # so that a model which cannot run fails now, not on a frame
+        self._rows = FEWEST_ROWS
+        self(np.zeros((MOST_ROWS + 1, self.inputs)))  # so that a model which cannot run fails now, not on a frame
 
     def __call__(self, rows: NDArray[np.floating[Any]]) -> NDArray[np.float32]:
-        padded = np.zeros((math.ceil(len(rows) / BATCH_ROWS), BATCH_ROWS, self.inputs), np.float32)
-        padded.reshape(-1, self.inputs)[: len(rows)] = rows
-        answers = np.empty((len(padded), BATCH_ROWS, self.outputs), np.float32)
+        padded = np.zeros((math.ceil(len(rows) / FEWEST_ROWS) * FEWEST_ROWS, self.inputs), np.float32)
+        padded[: len(rows)] = rows
+        answers = np.empty((len(padded), self.outputs), np.float32)
         with self._lock:
-            for batch, answer in zip(padded, answers, strict=True):
-                self._interpreter.set_tensor(self._input, batch)
-                self._interpreter.invoke()
-                answer[:] = self._interpreter.get_tensor(self._output)
-        return answers.reshape(-1, self.outputs)[: len(rows)]
+            for first in range(0, len(padded), MOST_ROWS):
+                answers[first : first + MOST_ROWS] = self._run(padded[first : first + MOST_ROWS])
+        return answers[: len(rows)]
+
+    def _run(self, rows: NDArray[np.float32]) -> Any:
+        interpreter = self._interpreter
+        if len(rows) != self._rows:
+            interpreter.resize_tensor_input(self._input, rows.shape)
+            interpreter.allocate_tensors()
+            self._rows = len(rows)
+        interpreter.set_tensor(self._input, rows)
+        interpreter.invoke()
+        return interpreter.get_tensor(self._output)
 
 
 @contextmanager

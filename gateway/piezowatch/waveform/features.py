@@ -129,13 +129,14 @@ def vertex(values: NDArray[np.float64], index: int) -> tuple[float, float]:
 
 def _onset(rise: NDArray[Any], offset: float, threshold: float) -> float | None:
     """Where the trace first leaves the band of noise, in samples. A tail of crosstalk only ever decays."""
-    size = np.abs(rise - offset)
+    size = rise - offset if rise.item(0) > offset else offset - rise
     if size.item(0) > threshold:
-        tail = (rise - offset) * math.copysign(1, rise.item(0) - offset)
-        # A wave crosses the band's far side, or climbs from the least that the tail has reached. That least value is
+        # Until the tail has reached the level, a wave climbs from the least that it has been. That least value is
         # itself a trough of the noise, so the climb must be half as large again.
-        least = np.maximum(np.minimum.accumulate(tail), 0)
-        size = np.maximum(-tail, np.where(least > 0, (tail - least) / 1.5, tail))
+        tail = size[: (size <= 0.0).argmax() or None]
+        tail -= np.minimum.accumulate(tail)
+        tail /= 1.5
+    np.abs(size, size)
     index = int((size > threshold).argmax())
     above = size.item(index)
     if above <= threshold:
