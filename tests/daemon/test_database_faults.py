@@ -69,16 +69,27 @@ def test_413_is_met_with_smaller_writes(gateway, peer, tmp_path):
         assert "refused the current state" not in daemon.log()
 
 
-def test_429_is_obeyed(gateway, peer, database):
+def test_429_is_obeyed_even_if_an_alarm_rose_during_the_request(gateway, peer, database):
     with Front(database.server.url) as front:
-        asked = []
-        front.interfere = lambda _: asked.append(time.monotonic()) or (429, {"Retry-After": "2"})
-        daemon = gateway(influxdb=database.settings(url=front.url))
-        frames = held_back(daemon, peer, "HTTP 429")
-        wait_for(lambda: len(asked) >= 2)
+        answered, alarmed = [], threading.Event()
+
+        def slow_down(_):
+            alarmed.wait(120)
+            answered.append(time.monotonic())
+            return 429, {"Retry-After": "2"}
+
+        front.interfere = slow_down
+        daemon = gateway(influxdb=database.settings(url=front.url, timeout_s=120))
+        wait_for(lambda: front.requests)
+        peer.send(frames := decaying(200))
+        daemon.wait_health(frames=200, alarms_active=8)
+        alarmed.set()
+        wait_for(lambda: len(answered) >= 2)
+        assert "HTTP 429" in daemon.wait_health(ok=True, influxdb="failing", backlog=208, refused=0)["influxdb_error"]
+        assert "HTTP 429" in daemon.log()
         front.interfere = lambda _: None
         assert_nothing_lost(daemon, database, frames)
-    assert asked[1] - asked[0] >= 2
+    assert answered[1] - answered[0] >= 2
 
 
 @pytest.mark.parametrize("status", [200, 302, 400])

@@ -122,7 +122,10 @@ class Drain(threading.Thread):
         except _OutageError as outage:
             self._failures += 1
             self._show(outage.answer.cause)
+            self._hurry.clear()  # what became urgent during the request sits out the outage too
             self.wake()
+            if writer is not self._writer:
+                return 0
             backoff_s = min(FIRST_RETRY_S * 2.0 ** min(self._failures - 1, 16), LONGEST_RETRY_S)
             return max(backoff_s, outage.answer.retry_after_s)
         if count or any_present:
