@@ -79,7 +79,7 @@ def test_the_whole_chain_over_tls(secured, tmp_path):
         ({"host": "localhost"}, {"url": "https://localhost:{port}"}, ("not valid for 'localhost'",) * 2),
         ({"password_file": "wrong"}, {"password_file": "wrong"}, ("Not authorized", "HTTP 401")),
         ({"tls": {"ca_file": "ca.pem"}}, {"ca_file": "password"}, ("127.0.0.1:", "not usable as an authority")),
-        ({"tls": False}, {"url": "http://127.0.0.1:{port}", "ca_file": None}, ("127.0.0.1:", "HTTP 400")),
+        ({"tls": False}, {"url": "http://127.0.0.1:{port}", "ca_file": None}, ("set `tls`", "with https://")),
     ],
     ids=["another authority", "the system's", "another name", "wrong password", "a missing certificate", "no TLS"],
 )
@@ -87,11 +87,7 @@ def test_what_cannot_be_verified_is_refused_with_its_cause(secured, mqtt, influx
     daemon, database = secured
     influxdb = {key: value and value.format(port=database.server.port) for key, value in influxdb.items()}
     daemon.configure(mqtt=daemon.settings["mqtt"] | mqtt, influxdb=daemon.settings["influxdb"] | influxdb)
-    # InfluxDB answers plain HTTP on a TLS port and hangs up at once, so now and then its reset overtakes its answer.
-    for _ in range(3):
-        done = daemon.run("check", check=False)
-        if f"{database.server.port}: [Errno 104]" not in done.stdout:
-            break
+    done = daemon.run("check", check=False)
     failures = [line for line in done.stdout.splitlines() if line.startswith("FAIL")]
     assert done.returncode == 1
     assert [cause in line for cause, line in zip(causes, failures, strict=True)] == [True, True], failures

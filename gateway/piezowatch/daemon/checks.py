@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 import select
 import shutil
 import time
@@ -21,6 +22,7 @@ from piezowatch.store.database import RESERVE, STORE, reading
 from piezowatch.views.models import Models
 
 BROKER_TIMEOUT_S = 10.0
+HUNG_UP = re.compile("disconnected|reset by peer|Broken pipe|EOF|WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE")
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -100,6 +102,9 @@ def _broker(settings: Settings) -> str:
     subscribed, error = connection.subscribed, connection.error
     connection.close()
     address = "{}:{}".format(*settings.mqtt.address)
+    if error and HUNG_UP.search(error):
+        remedy = "may not use TLS, or may want a `cert_file`" if settings.mqtt.tls else "may use TLS: set `tls`"
+        raise InputError(f"{error}. That port {remedy}")
     if not subscribed:
         raise InputError(error or f"{address}: no answer in {BROKER_TIMEOUT_S:.0f} s")
     return f"subscribed to {topics.frames(settings.site)} on {address}{' over TLS' if settings.mqtt.tls else ''}"

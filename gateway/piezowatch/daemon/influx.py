@@ -3,6 +3,7 @@
 import ssl
 from base64 import b64encode
 from collections.abc import Callable, Mapping
+from http.client import BadStatusLine
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlencode
 
@@ -16,6 +17,8 @@ from piezowatch.tls import client_context
 
 LONGEST_RETRY_AFTER_S = 3600
 _TEXT = "text/plain; charset=utf-8"
+_TRY_HTTPS = ". If the server uses TLS, start `url` with https://"
+_TRY_HTTP = ". If the server does not use TLS, start `url` with http://"
 
 
 class Answer(NamedTuple):
@@ -45,13 +48,12 @@ class Writer:
         try:
             status, headers, body = self._post(lines, precision)
         except (HTTPError, OSError) as error:
-            return Answer(0, f"no answer from {self.settings.url}: {_innermost(error)}")
+            return Answer(0, _no_answer(self.settings.url, error))
         try:
             retry_after_s = urllib3.Retry().parse_retry_after(headers.get("Retry-After", "0"))
         except InvalidHeader:
             retry_after_s = 0
-        cause = f"HTTP {status} {' '.join(body[:400].decode(errors='replace').split())}".strip()
-        return Answer(status, cause, min(retry_after_s, LONGEST_RETRY_AFTER_S))
+        return Answer(status, _refusal(self.settings.url, status, body), min(retry_after_s, LONGEST_RETRY_AFTER_S))
 
 
 def databases(settings: InfluxDB) -> list[str] | None:
@@ -63,9 +65,11 @@ def databases(settings: InfluxDB) -> list[str] | None:
         answer = pool.request("GET", url, headers=headers, redirect=False)
         if answer.status == 403:
             return None
+        if answer.status == 400:
+            raise InputError(_refusal(settings.url, answer.status, answer.data))
         return [row["iox::database"] for row in msgspec.json.decode(answer.data, type=list[dict[str, Any]])]
     except (HTTPError, OSError) as error:
-        raise InputError(f"no answer from {settings.url}: {_innermost(error)}") from None
+        raise InputError(_no_answer(settings.url, error)) from None
     except (msgspec.DecodeError, KeyError):
         raise InputError(f"HTTP {answer.status}, and no list of databases: check the token and `version: 3`") from None
 
@@ -114,7 +118,18 @@ def _version_2(settings: InfluxDB, context: ssl.SSLContext | None) -> Post:
     return post
 
 
-def _innermost(error: BaseException) -> BaseException:
+def _no_answer(url: str, error: BaseException) -> str:
+    """With the innermost cause. A server that hangs up or talks nonsense is often on the other side of TLS."""
     while cause := error.__cause__ or error.__context__:
         error = cause
-    return error
+    if url.startswith("http:"):
+        hint = _TRY_HTTPS if isinstance(error, ConnectionResetError | BrokenPipeError | BadStatusLine) else ""
+    else:
+        hint = _TRY_HTTP if getattr(error, "reason", None) in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE") else ""
+    return f"no answer from {url}: {'what came is not HTTP' if type(error) is BadStatusLine else error}{hint}"
+
+
+def _refusal(url: str, status: int, body: bytes) -> str:
+    text = " ".join(body[:400].decode(errors="replace").split())
+    hint = _TRY_HTTPS if url.startswith("http:") and status == 400 and "HTTPS" in text else ""
+    return f"HTTP {status} {text}".strip(" ." if hint else " ") + hint
