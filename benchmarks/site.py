@@ -33,7 +33,7 @@ COMMANDS = (("status",), ("report", "--out", "report.html"))
 
 
 def fill(folder, count, days, every_ns):
-    site = history(folder, len(FATES), days, every_ns, store={"max_mb": 100_000})
+    site = history(folder, len(FATES), days, every_ns, now_ns=time.time_ns(), store={"max_mb": 100_000})
     db, frames = site.db, site.recorder.frames
     db.execute("PRAGMA journal_mode = OFF")
     for path_id in range(len(FATES) + 1, count + 1):

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from piezowatch.demo.shots import CRITICAL, shot
-from tests.harness.process import program, wait_for
+from tests.harness.process import program, wait_equal, wait_for
 from tests.harness.relays import Front
 from tests.harness.traffic import START_NS, events, series
 
@@ -98,7 +98,7 @@ def test_an_export_left_open_in_a_pager_holds_nothing(gateway, peer):
         peer.send(looping("n0", 10, 2500))
         daemon.wait_health(frames=2510)
         with closing(sqlite3.connect(daemon.state_dir / "store.db", timeout=20)) as db:
-            assert db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
+            wait_equal(lambda: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone(), (0, 0, 0))
         assert export.poll() is None
         assert len(export.stdout.readlines()) >= 2500
 
@@ -123,8 +123,8 @@ def test_on_a_slow_link_results_and_events_go_before_heartbeats(gateway, peer, d
         daemon = gateway(influxdb=database.settings(url=front.url), paths=listed, heartbeat_s=0.5)
         wait_for(lambda: database.query("SELECT ok FROM gateway"))
         peer.send(series("n0", range(5), CRITICAL))
-        daemon.wait_health(frames=5, backlog=0, timeout=30)
+        daemon.wait_health(frames=5, backlog=0)
         assert (database.count(), len(events(database))) == (5, 2)
-        wait_for(lambda: database.query("SELECT active FROM alarm_state WHERE node = 'n0' AND active = 1"), timeout=30)
+        wait_for(lambda: database.query("SELECT active FROM alarm_state WHERE node = 'n0' AND active = 1"))
         every_path = "SELECT last(active) FROM alarm_state WHERE alarm = 'silent' GROUP BY node"
         wait_for(lambda: len(database.query(every_path)) == 1201, interval=1)

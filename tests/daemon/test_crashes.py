@@ -94,7 +94,7 @@ def test_the_link_drops_thirty_times(gateway, broker, peer, database):
             peer.send(frames[100 * drops : 100 * drops + 100])
             link.drop()
         assert_nothing_lost(daemon, database, frames)
-        assert link.connections > 30
+        wait_for(lambda: link.connections > 30)
 
 
 def test_a_killed_broker_leaves_a_counted_gap(gateway, broker, peer):

@@ -16,10 +16,11 @@ from tests.harness.process import wait_for
 from tests.harness.traffic import MINUTE_NS, START_NS, events, series
 
 
-def act(daemon, alarm, trigger, until_ns=None):
+def act(daemon, alarm, trigger, for_ns=0):
     rules = Models(load_settings(daemon.config)).rules
     with editing(daemon.state_dir) as db:
-        paths.act(db, rules, ("n0", "a"), alarm, trigger, time.time_ns(), "ann", "seen", until_ns)
+        now_ns = time.time_ns()
+        paths.act(db, rules, ("n0", "a"), alarm, trigger, now_ns, "ann", "seen", now_ns + for_ns)
 
 
 def commission(daemon, *nodes):
@@ -81,7 +82,7 @@ def test_people_act_while_frames_flow_and_while_the_daemon_is_stopped(gateway, p
     act(daemon, Alarm.DAMAGE_WARNING, Trigger.ACKNOWLEDGE)
     daemon.wait_health(frames=2000)
     daemon.stop()
-    act(daemon, Alarm.DAMAGE_CRITICAL, Trigger.SHELVE, until_ns=time.time_ns() + 10**9)
+    act(daemon, Alarm.DAMAGE_CRITICAL, Trigger.SHELVE, for_ns=10**9)
     daemon.start()
     wait_for(lambda: events(database)["n0", "damage_critical", "raised"] == 2)  # the shelving has run out
     act(daemon, Alarm.DAMAGE_CRITICAL, Trigger.RESET)

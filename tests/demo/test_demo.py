@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, suppress
 from importlib.metadata import PathDistribution, distribution
 
@@ -17,6 +18,7 @@ from packaging.utils import canonicalize_name
 
 from piezowatch.commands import main
 from tests.deploy.installing import install
+from tests.harness.sites import NOW_NS
 
 
 @pytest.fixture(scope="module")
@@ -26,13 +28,23 @@ def root(tmp_path_factory):
     return folder
 
 
-def start(root, scratch, *arguments):
-    command = [root / "opt/piezowatch/current/bin/piezowatch", "demo", *arguments]
+@pytest.fixture
+def start(root, tmp_path, tmp_path_factory):
+    """The demo's weather goes by the date, so that is fixed. The page's usual port is taken, by us if by no other."""
+    patches = tmp_path_factory.mktemp("patches")
+    (patches / "sitecustomize.py").write_text(
+        f"import time\ntime.time_ns = lambda real=time.time_ns: real() + {NOW_NS - time.time_ns()}\n"
+    )
+    environment = os.environ | {"TMPDIR": str(tmp_path), "PYTHONPATH": str(patches)}
+    command = [root / "opt/piezowatch/current/bin/piezowatch", "demo"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command, cwd=scratch, env=os.environ | {"TMPDIR": str(scratch)}, **pipes)
+    with ExitStack() as stack:
+        with suppress(OSError):  # tests that run side by side share it
+            stack.enter_context(socket.create_server(("127.0.0.1", 9480), reuse_port=True))
+        yield lambda *arguments: subprocess.Popen([*command, *arguments], cwd=tmp_path, env=environment, **pipes)
 
 
-def test_damage_grows_alarms_fire_and_ctrl_c_leaves_nothing(root, tmp_path):
+def test_damage_grows_alarms_fire_and_ctrl_c_leaves_nothing(start, tmp_path):
     story = {
         ("damage_warning", "drain"),
         ("damage_critical", "drain"),
@@ -41,18 +53,16 @@ def test_damage_grows_alarms_fire_and_ctrl_c_leaves_nothing(root, tmp_path):
         ("silent", "parapet"),
     }
     with ExitStack() as stack:
-        with suppress(OSError):  # the page's usual port is taken, by us if by nobody else
-            stack.enter_context(socket.create_server(("127.0.0.1", 9480)))
-        demo = stack.enter_context(start(root, tmp_path, "--seconds", "40"))
+        demo = stack.enter_context(start("--seconds", "120"))
         stack.callback(demo.kill)
-        output, raised = "", set()
+        output, raised, porosities = "", set(), []
         for line in demo.stdout:
             output += line
             raised = set(re.findall(r"ALARM (\w+) raised on (\w+)", output))
-            if raised >= story:
+            porosities = [float(figure) for figure in re.findall(r"°C  drain: ([\d.]+) %", output)]
+            if raised >= story and max(porosities, default=0) > 40:
                 break
         assert raised == story, output
-        porosities = [float(figure) for figure in re.findall(r"°C  drain: ([\d.]+) %", output)]
         assert porosities[0] < 20 < 40 < porosities[-1]
         page = re.search(r"http://127\.0\.0\.1:(\d+)", output)
         assert page[1] != "9480"
@@ -62,8 +72,8 @@ def test_damage_grows_alarms_fire_and_ctrl_c_leaves_nothing(root, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_it_ends_by_itself(root, tmp_path):
-    with start(root, tmp_path, "--seconds", "0.5") as demo:
+def test_it_ends_by_itself(start):
+    with start("--seconds", "0.5") as demo:
         output, errors = demo.communicate(timeout=120)
     assert (errors, demo.returncode) == ("", 0)
     assert re.search(r"^midspan +0\.0 %.* Sound$", output, re.MULTILINE), output

@@ -130,7 +130,7 @@ def test_frames_queue_through_a_restart_and_a_reload_and_no_node_gets_at_them(sh
         user(shipped.port, name, client_id="piezowatch/bridge-7").listen("#") for name in ("bridge-7", "piezowatch")
     ]
     send(user(shipped.port, "n1"), range(30))
-    daemon.start().wait_health(frames=30, timeout=20)
+    daemon.start().wait_health(frames=30)
     assert [other.topics for other in others] == [[], []]
 
 

@@ -51,12 +51,11 @@ class Gateway(Process):
         return self.health().get("ok", False)
 
     def wait_health(self, timeout=60, **expected):
-        """Wait until /healthz shows these values, and return its body."""
+        """Wait until /healthz shows these values, and return the body that did."""
         try:
-            wait_for(lambda: expected.items() <= self.health().items(), timeout)
+            return wait_for(lambda: expected.items() <= (now := self.health()).items() and now, timeout)
         except TimeoutError:
             raise AssertionError(f"wanted {expected}, have {self.health()}\n{self.log()[-3000:]}") from None
-        return self.health()
 
     def reload(self, **settings):
         """Change the settings, send SIGHUP and wait until the daemon has taken or refused them."""

@@ -7,19 +7,39 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
+
+PORTS = range(10_000, 32_000)  # below the kernel's own, so no outgoing connection takes one while its server is down
+PORTS_A_BLOCK = 200
+
+
+def _binds(link, address):
+    try:
+        link.bind(address)
+    except OSError:
+        return False
+    return True
+
+
+def _own_ports():
+    """Each once, from blocks that no other test process has. A socket's name claims a block until the process ends."""
+    with ExitStack() as claims:
+        for first in PORTS[::PORTS_A_BLOCK]:
+            if _binds(claims.enter_context(socket.socket(socket.AF_UNIX)), f"\0piezowatch-test-ports-{first}"):
+                yield from range(first, first + PORTS_A_BLOCK)
+
+
+_ports = _own_ports()
 
 
 def free_port():
-    """A port below the kernel's own range, so that no outgoing connection takes it while its server is down."""
-    while True:
-        port = 10000 + int.from_bytes(os.urandom(2)) % 22000
+    """A port that nothing uses, and that no other test is given."""
+    for port in _ports:
         with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        return port
+            if _binds(probe, ("127.0.0.1", port)):
+                return port
+    raise OSError("no free port is left")
 
 
 def listening(port):

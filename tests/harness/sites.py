@@ -3,7 +3,6 @@
 import json
 import math
 import shutil
-import time
 from unittest import mock
 
 import numpy as np
@@ -27,6 +26,7 @@ from piezowatch.web.app import create_app
 
 HOUR = 3600 * 10**9
 DAY = 24 * HOUR
+NOW_NS = 1_767_312_000 * 10**9  # 2 January 2026, so that the weather and the dates are the same whenever tests run
 
 
 def echoing(node, echo=False, **how):
@@ -37,13 +37,13 @@ def echoing(node, echo=False, **how):
 
 
 class Site(Clock):
-    """Its time starts `days` ago and moves only by `wait`. Keywords are top-level settings."""
+    """Its time starts `days` before `now_ns` and moves only by `wait`. Other keywords are top-level settings."""
 
-    def __init__(self, folder, days=5, **settings):
+    def __init__(self, folder, days=5, now_ns=NOW_NS, **settings):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.config, self.state_dir = folder, folder / "piezowatch.yaml", folder / "state"
         self.config.write_text(yaml.safe_dump({"site": "bridge-7", "state_dir": "state"} | settings))
-        self.time_ns, self.seq, self.trouble = time.time_ns() - round(days * DAY), 0, {}
+        self.time_ns, self.seq, self.trouble = now_ns - round(days * DAY), 0, {}
         self.open()
 
     def open(self):

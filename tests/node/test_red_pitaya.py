@@ -100,10 +100,12 @@ def test_a_board_that_cannot_be_set_up_is_named_and_never_fires(board, shoot, tr
     assert not board.fired and "OUTPUT1:STATE" not in board.state
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("never triggers", "did not trigger"), ("garbles", "not 16,384 numbers")])
-def test_a_failed_shot_is_named_and_turns_the_output_off(board, shoot, fault, cause):
+@pytest.mark.parametrize(
+    ("fault", "timeout_s", "cause"), [("never triggers", 3, "did not trigger"), ("garbles", 60, "not 16,384 numbers")]
+)
+def test_a_failed_shot_is_named_and_turns_the_output_off(board, shoot, fault, timeout_s, cause):
     board.fault = fault
-    assert cause in shoot(board.settings(timeout_s=1.5))
+    assert cause in shoot(board.settings(timeout_s=timeout_s))
     wait_for(lambda: board.state["OUTPUT1:STATE"] == "OFF")
 
 

@@ -67,9 +67,11 @@ def export(file, saved_s=None):
     frame = shot("n")
     times_s = (np.arange(frame.samples.size) - frame.pretrigger_samples) / frame.sample_rate_hz
     volts = frame.samples * frame.volts_per_count
-    np.savetxt(file, np.c_[times_s, volts, -volts], delimiter=",", header="Time (s),CH1 (V),CH2 (V)", comments="")
+    draft = file.with_suffix(".draft")  # or a pause here would let the node take it unfinished
+    np.savetxt(draft, np.c_[times_s, volts, -volts], delimiter=",", header="Time (s),CH1 (V),CH2 (V)", comments="")
     if saved_s:
-        os.utime(file, (saved_s, saved_s))
+        os.utime(draft, (saved_s, saved_s))
+    draft.rename(file)
 
 
 def test_files_from_an_oscilloscope_are_sent_once_or_set_aside(tmp_path, broker, gateway):
@@ -86,7 +88,7 @@ def test_files_from_an_oscilloscope_are_sent_once_or_set_aside(tmp_path, broker,
         wait_for(lambda: not (inbox / "TEK0000.CSV").exists())
         export(inbox / "TEK0000.CSV")
         daemon.wait_health(frames=4)
-        wait_for(lambda: not node.queued())
+        wait_for(lambda: not node.queued() and not (inbox / "TEK0000.CSV").exists())
     left = {str(file.relative_to(inbox)) for file in inbox.rglob("*") if file.is_file()}
     assert left == {"sent/TEK0000.CSV", "sent/TEK0000.2.CSV", "refused/notes.csv", "screen.png"}
     query = "SELECT path, seq, time_ns = ?, temperature_c, status FROM results JOIN paths ON id = path_id ORDER BY 2, 1"
@@ -126,7 +128,8 @@ def test_frames_taken_before_the_clock_is_set_get_their_times(tmp_path, broker, 
         node = NodeProcess(tmp_path / "node", mqtt=broker.settings(), **board.settings(interval_s=0.5, shots=1))
         node.environment["PYTHONPATH"], started_ns = str(tmp_path), time.time_ns()
         with node:
-            wait_for(lambda: len(node.queued()) >= 3 and "frames wait" in node.log())
+            # The fourth shows that the first three are old enough to wait for the clock.
+            wait_for(lambda: len(node.queued()) >= 4 and "frames wait" in node.log())
             assert decode(node.queued()[0].read_bytes()).time_ns is None
             back_ns = time.time_ns()
             broker.start()

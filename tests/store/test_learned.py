@@ -1,5 +1,3 @@
-import time
-
 import pytest
 import yaml
 
@@ -44,7 +42,7 @@ def test_a_lost_store_gets_it_back_from_the_second_copy(site):
     reserve.mirror(site.state_dir)
     site.db.close()
     (site.state_dir / STORE).write_bytes(b"")
-    site.db = recovery.open_recovering(site.state_dir, time.time_ns(), lambda: None)
+    site.db = recovery.open_recovering(site.state_dir, site.time_ns, lambda: None)
     assert covered(site) == [(9, 23)]
 
 

@@ -63,6 +63,7 @@ def page(browser):
 
 def too_wide_at(page, widths=WIDTHS):
     """The widths at which the page scrolls sideways. It is left at the last."""
+    page.wait_for_load_state()  # a heading can be there before its style sheet
     found = []
     for width in widths:
         page.set_viewport_size({"width": width, "height": 740})
@@ -82,7 +83,7 @@ def test_an_engineer_finds_the_way_with_no_outside_asset(year, page):
         page.get_by_role("link", name="joint-2/a").click()
         page.get_by_role("link", name="Year").click()
         chart = page.get_by_role("img", name="Depth of decay, mm")
-        expect(chart).to_be_visible()
+        page.wait_for_url(re.compile("period=year"))
         assert chart.locator("path.estimate").bounding_box()["width"] > 0.9 * chart.bounding_box()["width"] > 200
         assert not too_wide_at(page)
         for tab, heading in (("Alarms", "standing alarms"), ("Gateway", "receiving and storing")):
@@ -142,6 +143,7 @@ def test_back_does_not_show_an_old_page_as_live(site, page):
     site.send("n1", 3)
     with watching(site, page):
         page.get_by_role("link", name="Gateway").click()
+        page.wait_for_url(re.compile("gateway"))
         site.send("n1", 5, concrete=CRITICAL)
         page.go_back()
         expect(page.locator("h1")).to_contain_text("needs attention")
