@@ -102,12 +102,11 @@ def forecast(readings: Sequence[Reading] | Floats, limits: Limits) -> Forecast:
         return _undated("no frame has given a number", None, limits)
     until_ns = int(readings[-1][0])
     whole = np.asarray(readings, float)
-    table = _since_sound(whole)
-    if not len(table):
+    if not whole[:, 4].any() or not len(table := _since_sound(whole)):
         return _undated("no decay is measured", until_ns, limits)
     years = (table[:, 0] - until_ns) / YEAR_NS
-    slices = _slices(years, table)
-    if len(table) < FEWEST_READINGS or -years[0] * 365.25 < SHORTEST_DAYS or len(slices) < 4:
+    brief = len(table) < FEWEST_READINGS or -years[0] * 365.25 < SHORTEST_DAYS
+    if brief or len(slices := _slices(years, table)) < 4:
         return _undated("decay has been measured too briefly to tell", until_ns, limits, table)
 
     rng = np.random.default_rng(0)
@@ -201,7 +200,7 @@ def _scatter(value: Floats, sigma: Floats) -> float:
     return float((bends.sum() + 3 * FRESH) / (bends.size + 3))
 
 
-def _paired(porosity: Curves, depth: Curves, loss: Curves, rng: np.random.Generator) -> tuple[Curves, Curves]:
+def _paired(porosity: Curves, depth: Curves, loss: Curves, rng: "np.random.Generator") -> tuple[Curves, Curves]:
     """Pairs of curves, favouring those whose product stands and grows as the loss does."""
     first, second = rng.integers(DRAWS, size=(2, 10 * DRAWS))
     porosity, depth = porosity[first], depth[second]

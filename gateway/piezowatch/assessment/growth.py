@@ -76,7 +76,7 @@ class Curves:
         return np.where(self.start >= level, -np.inf, years)
 
 
-def fit(series: Series, draws: int, rng: np.random.Generator) -> Curves:
+def fit(series: Series, draws: int, rng: "np.random.Generator") -> Curves:  # in quotes, since importing it takes 2 MiB
     length = -series.years[0]
     # The last shape stands still.
     age = np.append(np.repeat(length * ONSETS, len(POWERS)), 1.0)

@@ -12,8 +12,9 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
+import msgspec
 from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
@@ -53,7 +54,7 @@ class Login:
         return cls(mqtt, mqtt.password_file.read() if mqtt.password_file else None, context, certificates)
 
 
-class Message(NamedTuple):
+class Message(msgspec.Struct, frozen=True, gc=False):
     """`node` is the name in its topic."""
 
     node: str

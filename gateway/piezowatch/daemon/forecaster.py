@@ -3,7 +3,9 @@
 import logging
 import sqlite3
 import time
+from functools import lru_cache
 
+from piezowatch.alarms.rules import Rules
 from piezowatch.assessment.forecast import Forecast
 from piezowatch.clock import DAY_NS
 from piezowatch.daemon import points
@@ -53,7 +55,12 @@ class Forecaster:
 
 
 def _basis(footing: forecasts.Footing, models: Models) -> str:
-    return f"{footing.baseline_id} {limits_of(models.rules(*footing.key))}"
+    return f"{footing.baseline_id} {_limits_in_words(models.rules(*footing.key))}"
+
+
+@lru_cache(maxsize=256)
+def _limits_in_words(rules: Rules) -> str:
+    return str(limits_of(rules))
 
 
 def _outdated(footing: forecasts.Footing, models: Models) -> bool:

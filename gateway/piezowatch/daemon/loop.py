@@ -112,6 +112,8 @@ class Daemon:
             due |= any(delivery.refused for delivery in deliveries)  # so that `piezowatch refused` shows them at once
         if due or not self._intake.error:
             self._take_frames()
+        if self._gathering.store_at:
+            due = False  # the tick follows the batch, so that frames which wait do not count as silence
         if self._broker.maintain():
             self._announcer.retain_all(self._broker.connection)
             self._heartbeat_at, due = time.monotonic(), True
@@ -169,12 +171,13 @@ class Daemon:
 
     def _wait(self) -> None:
         connection, now, storing = self._broker.connection, time.monotonic(), not self._intake.error
-        deadlines = [self._heartbeat_at, self._broker.retry_at, self._announcer.receipts_at, self._second_copy.due_at]
+        deadlines = (self._heartbeat_at, self._broker.retry_at, self._announcer.receipts_at, self._second_copy.due_at)
         looking = now >= self._gathering.look_at
+        own_at = self._ticked_at + LATEST_TICK_S
         if storing and connection.inbox:
-            deadlines.append(self._gathering.store_at if looking else self._gathering.look_at)
+            own_at = self._gathering.store_at if looking else self._gathering.look_at
         at_once = connection.error or (storing and connection.more_waiting)
-        until = now if at_once else min(self._ticked_at + LATEST_TICK_S, *(at for at in deadlines if at is not None))
+        until = now if at_once else min(own_at, *(at for at in deadlines if at is not None))
         links = [connection.link] if connection.link and not connection.error else []
         reading, writing = [self._ear, *(links if storing and looking else ())], links if connection.unsent else []
         ready, _, _ = select.select(reading, writing, [], max(until - now, 0))

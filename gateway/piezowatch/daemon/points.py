@@ -30,7 +30,7 @@ _MEASURES = (
 
 def damage(site: str, result: Result, time_ns: int, node_time: bool) -> str:
     fields = [_verdict(result.status, result.model, result.commissioned, node_time)]
-    fields += [f"{name}={value}" for name in _MEASURES if (value := getattr(result, name)) is not None]
+    fields += [f"{name}={value!s}" for name in _MEASURES if (value := getattr(result, name)) is not None]
     if result.reason:
         fields.append(f"reason={_text(result.reason)}")
     tags = f"node={result.node},path={result.path},site={site}"

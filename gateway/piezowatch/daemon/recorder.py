@@ -9,7 +9,6 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import msgspec
 
@@ -40,7 +39,7 @@ log = logging.getLogger(__name__)
 ROW_BYTES = 1000  # what a frame adds beside its payload: its result, its point, and the pages' slack
 
 
-class Arrival(NamedTuple):
+class Arrival(msgspec.Struct, frozen=True, gc=False):
     """`node` is the name in the topic. The broker sends a `retained` payload again at each subscription."""
 
     node: str
