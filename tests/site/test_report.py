@@ -1,4 +1,6 @@
+import base64
 import re
+import shutil
 
 import pytest
 import yaml
@@ -135,3 +137,51 @@ def test_it_reads_the_same_after_the_site_has_moved_on(tmp_path, report):
         told["Trends"] = told["Trends"].partition("Made on")[0]
     assert now == then
     assert "Critical: about" in now["Forecast"] and "no frames came" in now["Blind periods"]
+
+
+def laid_out(site, label, group, x_m, colour):
+    """Restarts it with these settings, and returns a time at which they hold."""
+    (site.folder / "plan.svg").write_text(
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 4 1" fill="{colour}"/>'
+    )
+    entry = {"node": "n1", "label": label, "position_m": [x_m, 1]} | ({"group": group} if group else {})
+    keys = {"paths": [entry], "groups": [{"name": group}] if group else []}
+    keys["drawing"] = {"file": "plan.svg", "x_m": [0, 4 * x_m] if colour == "red" else [0, 2 * x_m], "y_m": [0, 4]}
+    site.send("n1")
+    site.config.write_text(yaml.safe_dump(yaml.safe_load(site.config.read_text()) | keys))
+    site.db.close()
+    site.open()
+    site.send("n1")
+    return utc(site.time_ns).isoformat()
+
+
+def test_a_past_report_has_the_labels_groups_and_drawing_of_its_time(site, tmp_path):
+    def shown(*options):
+        site.run("report", "--out", tmp_path / "report.html", *options)
+        html = (tmp_path / "report.html").read_text()
+        drawing = base64.b64decode(re.search(r'svg\+xml;base64,([^"]*)', html)[1]).decode()
+        across = re.search(r'id="mark-n1/a".*?x="([\d.]+)%', html, re.S)[1]
+        words = set(re.findall(r"(?:Kerb|Span) \w+", html))
+        return words, re.search('fill="([a-z]+)', drawing)[1], round(float(across))
+
+    site.send("n1", 2)
+    bare = utc(site.time_ns).isoformat()
+    first = laid_out(site, "Kerb north", "Span 1", 10, "red")
+    second = laid_out(site, "Kerb moved", None, 30, "blue")
+    laid_out(site, "Kerb south", "Span 2", 70, "green")
+    assert shown() == ({"Kerb south", "Span 2"}, "green", 50)
+    site.run("backup", tmp_path / "backup.zip")
+    site.db.close()
+    shutil.rmtree(site.state_dir)
+    site.run("restore", tmp_path / "backup.zip")
+    assert shown("--until", bare) == shown("--until", first) == ({"Kerb north", "Span 1"}, "red", 25)
+    assert shown("--until", second) == ({"Kerb moved"}, "blue", 50)
+
+
+def test_drawings_cannot_fill_the_store(tmp_path):
+    site = Site(tmp_path, store={"max_mb": 4})
+    times = [laid_out(site, "Kerb", None, 10, colour * 150_000) for colour in "abcd"]
+    site.open()
+    assert site.db.execute("SELECT length(content) / 1000 FROM drawings").fetchall() == [(150,), (150,), (None,)]
+    site.run("report", "--until", times[2], "--out", tmp_path / "report.html")
+    assert 'class="plan axes"' in (tmp_path / "report.html").read_text()

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from piezowatch.daemon.recorder import Arrival
 from piezowatch.demo.shots import WARNING, shot
-from piezowatch.store import paths
+from piezowatch.store import history, paths
 from piezowatch.store.database import transaction
 from tests.harness.sites import DAY, HOUR, Site
 
@@ -209,3 +209,15 @@ def test_new_decay_is_not_called_steady(site):
     site.send("n1", 5, concrete=WARNING)
     assert "No date" in row(site, "n1")
     assert "too briefly to tell" in site.get("/path?name=n1/a").text
+
+
+def test_a_paths_changes_come_a_page_at_a_time(site):
+    site.send("n1")
+    with transaction(site.db):
+        for n in range(1020):
+            history.add_change(site.db, history.Change(time_ns=site.time_ns - n, kind="model", note=f"note {n}."))
+    first = site.get("/path?name=n1/a").text
+    assert re.findall(r"note (\d+)\.", first) == [str(n) for n in range(50)] and len(first) < 60_000
+    (onward,) = re.findall(r'id="page-Next" href="([^"#]*)', first)
+    assert "note 50." in site.get("/path" + onward.replace("&amp;", "&")).text
+    assert len(re.findall(r"note \d+\.", site.get("/path?name=n1/a&page=21").text)) == 20

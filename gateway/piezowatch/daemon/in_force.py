@@ -1,26 +1,30 @@
-"""Puts on record the models and alarm settings in force, and a change that the settings or an upgrade made."""
+"""Puts on record the models, alarm settings and layout in force, and a change that the settings or an upgrade made."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import product
 from sqlite3 import Connection
 from typing import Literal
 
 import msgspec
 
+from piezowatch.errors import InputError
 from piezowatch.settings import AlarmSettings, Group
-from piezowatch.store import in_force, terms
+from piezowatch.store import drawings, in_force, terms
 from piezowatch.store.history import Change, add_change
-from piezowatch.views import model_card
+from piezowatch.views import layout, model_card
 from piezowatch.views.models import Models
 
 SITE = ("", "")
 ACTIVATED = ("activated", *SITE)
+DRAWINGS_SHARE = 0.1  # of the store's cap, since they are never shed
 
 
 def record_terms(db: Connection, models: Models, keys: Iterable[tuple[str, str]], now_ns: int) -> None:
     for key in keys:
-        label = models.settings.of(*key).label
-        terms.record(db, key, terms.Terms(now_ns, models.bundle(*key).id, models.rules(*key), label))
+        own = models.settings.of(*key)
+        place = own.label, own.group, own.position_m
+        terms.record(db, key, terms.Terms(now_ns, models.bundle(*key).id, models.rules(*key), *place))
 
 
 def record_cards(db: Connection, models: Models) -> None:
@@ -30,6 +34,8 @@ def record_cards(db: Connection, models: Models) -> None:
 
 def record_changes(db: Connection, models: Models, now_ns: int) -> None:
     settings = models.settings
+    with suppress(InputError):  # a bad drawing is for start-up and a reload to refuse
+        drawings.record(db, layout.today(settings).drawn, now_ns, round(DRAWINGS_SHARE * settings.store.max_mb * 1e6))
     now: in_force.InForce = {
         ("model", *SITE): models.default.id,
         ("settings", *SITE): _words(settings.alarms) + "".join(map(_group_words, settings.groups)),

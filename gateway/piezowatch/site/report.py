@@ -16,8 +16,7 @@ from piezowatch.store import trends
 from piezowatch.store.episodes import Episode
 from piezowatch.store.history import Change
 from piezowatch.store.terms import ModelCard
-from piezowatch.views import forecast, journal
-from piezowatch.views.groups import by_group
+from piezowatch.views import forecast, journal, layout
 from piezowatch.views.models import Models
 from piezowatch.views.period import ModelUse, Period, Watched, period
 from piezowatch.views.summary import tally
@@ -42,7 +41,8 @@ def render(
     }
     charted = [each for each in told.paths if each.coverage.frames][:MOST_TRENDS]
     longest = sorted(told.blind, key=lambda group: -group[0].length_ns)[:MOST_ROWS]
-    plan = site_plan(settings, summaries)
+    places = layout.today(settings) if until >= now_ns else layout.before(db, settings, until)
+    plan = site_plan(places, summaries)
     context: dict[str, Any] = {
         "site": settings.site,
         "period": told,
@@ -51,7 +51,7 @@ def render(
         "summaries": summaries,
         "by_name": {path.name: path for path in summaries},
         "charted": {each.summary.name for each in charted},
-        "groups": {name: (len(members), tally(members)) for name, members in by_group(settings, summaries).items()},
+        "groups": {name: (len(members), tally(members)) for name, members in places.by_group(summaries).items()},
         "plan": plan,
         "drawing": _embedded(plan.picture) if plan and plan.picture else None,
         "forecasts": forecasts,

@@ -70,12 +70,15 @@ SECOND = (
     # The time of the path's last result before this baseline, where that result no longer says how the concrete is.
     "ALTER TABLE baselines ADD COLUMN superseded_ns INTEGER",
     "CREATE INDEX events_in_order ON events (path_id, alarm)",  # and so by id, to read one episode backwards
-    # These two only grow, and have a second copy. `rules` and `card` are JSON.
+    # These three only grow, and have a second copy. `rules` and `card` are JSON. A drawing without `content` is none.
     """CREATE TABLE terms (
         id INTEGER PRIMARY KEY, node TEXT NOT NULL, path TEXT NOT NULL, since_ns INTEGER NOT NULL,
-        model TEXT NOT NULL, rules TEXT NOT NULL, label TEXT)""",
+        model TEXT NOT NULL, rules TEXT NOT NULL, label TEXT, group_name TEXT, x_m REAL, y_m REAL)""",
     "CREATE INDEX terms_by_path ON terms (node, path)",
     "CREATE TABLE model_cards (id INTEGER PRIMARY KEY, model TEXT NOT NULL UNIQUE, card TEXT NOT NULL)",
+    """CREATE TABLE drawings (
+        id INTEGER PRIMARY KEY, since_ns INTEGER NOT NULL, left_m REAL, right_m REAL, bottom_m REAL, top_m REAL,
+        media_type TEXT, aspect REAL, content BLOB)""",
     # What each path holds of the store, so that the cap can be shared fairly. The next start counts them.
     "ALTER TABLE paths ADD COLUMN result_count INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE paths ADD COLUMN raw_bytes INTEGER NOT NULL DEFAULT 0",

@@ -1,9 +1,11 @@
 """The terms on which each path has been watched over time, and what each model said of itself. They only grow."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import dropwhile
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -11,12 +13,18 @@ from piezowatch.alarms.machine import PathKey
 from piezowatch.alarms.rules import Rules
 from piezowatch.assessment.estimator import ValidRange
 
+T = TypeVar("T")
+
+_PLACE = "label, group_name, x_m, y_m"
+
 
 class Terms(NamedTuple):
     since_ns: int
     model: str
     rules: Rules
-    label: str | None
+    label: str | None = None
+    group: str | None = None
+    position_m: tuple[float, float] | None = None
 
 
 class ModelCard(msgspec.Struct, frozen=True):
@@ -29,20 +37,28 @@ class ModelCard(msgspec.Struct, frozen=True):
 
 def record(db: Connection, key: PathKey, terms: Terms) -> None:
     """Unless they are the path's last terms already."""
-    last = "SELECT model, rules, label FROM terms WHERE node = ? AND path = ? ORDER BY id DESC LIMIT 1"
-    values = terms.model, msgspec.json.encode(terms.rules).decode(), terms.label
+    last = f"SELECT model, rules, {_PLACE} FROM terms WHERE node = ? AND path = ? ORDER BY id DESC LIMIT 1"
+    place = terms.label, terms.group, *(terms.position_m or (None, None))
+    values = terms.model, msgspec.json.encode(terms.rules).decode(), *place
     if values != db.execute(last, key).fetchone():
-        db.execute("INSERT INTO terms VALUES (NULL, ?, ?, ?, ?, ?, ?)", (*key, terms.since_ns, *values))
+        db.execute("INSERT INTO terms VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*key, terms.since_ns, *values))
 
 
 def of_paths(db: Connection) -> dict[PathKey, list[Terms]]:
     """Oldest first. Terms from after the clock was set back count from those before them."""
     found: dict[PathKey, list[Terms]] = defaultdict(list)
-    query = "SELECT node, path, since_ns, model, CAST(rules AS BLOB), label FROM terms ORDER BY id"
-    for node, path, since_ns, model, stored, label in db.execute(query):
-        own = found[node, path]
-        own.append(Terms(max(since_ns, own[-1].since_ns) if own else since_ns, model, _rules(stored), label))
+    query = f"SELECT node, path, since_ns, model, CAST(rules AS BLOB), {_PLACE} FROM terms ORDER BY id"
+    for node, path, since_ns, model, stored, label, group, x_m, y_m in db.execute(query):
+        own, position_m = found[node, path], None if x_m is None else (x_m, y_m)
+        since_ns = max(since_ns, own[-1].since_ns) if own else since_ns
+        own.append(Terms(since_ns, model, _rules(stored), label, group, position_m))
     return found
+
+
+def in_force(own: Sequence[Terms], until_ns: int, part: Callable[[Terms], T | None]) -> T | None:
+    """That part of a path's terms just before that time. The first that was given stands for earlier times too."""
+    given = list(dropwhile(lambda each: part(each) is None, own))
+    return part(next((each for each in given[::-1] if each.since_ns < until_ns), given[0])) if given else None
 
 
 @lru_cache(maxsize=256)

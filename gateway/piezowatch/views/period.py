@@ -149,7 +149,7 @@ class _Past:
 
     def _terms_of(self, key: PathKey) -> list[Terms]:
         """A path's first terms stand for earlier times too, and today's for a path that has none on record."""
-        own = self._terms[key] or [Terms(0, self._models.bundle(*key).id, self._models.rules(*key), None)]
+        own = self._terms[key] or [Terms(0, self._models.bundle(*key).id, self._models.rules(*key))]
         return [own[0], *(each for each in own[1:] if each.since_ns < self.end_ns)]
 
     def watched(self, path: Stored, start_ns: int) -> Watched:
@@ -172,7 +172,10 @@ class _Past:
             recent = latest.outcomes_before(db, path.id, end_ns, RECENT)
             measured_ns = recent[-1].time_ns if recent else None
             moment = Moment(end_ns, standings, retirement, recent, measured_ns, seen.limit_ns)
-        label = self._models.settings.of(*key).label or next((each.label for each in own[::-1] if each.label), None)
+        labelled = [each for each in self._terms[key] if each.label]  # one taken out of the settings keeps its last
+        label = terms.in_force(labelled, end_ns, lambda each: each.label)
+        if self._is_now:
+            label = self._models.settings.of(*key).label or label
         first = middle(latest.first_readings(db, path.id, start_ns, end_ns, RECENT))
         return Watched(summarise(db, path, label, moment), first, seen, own[-1].rules)
 

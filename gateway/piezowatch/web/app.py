@@ -54,8 +54,8 @@ def create_app(models: Callable[[], Models], health: Callable[[], Health]) -> Fl
     @app.get("/path")  # the name is a parameter, since `..` is a valid node but no valid part of an address
     def path() -> Response:
         name, period = request.args.get("name", ""), request.args.get("period", "")
-        event, past = _number("event"), _page("past")
-        return page("path", lambda db: pages.path(db, models(), name, period, event, past, time.time_ns()))
+        event, past, changes = _number("event"), _page("past"), _page("page")
+        return page("path", lambda db: pages.path(db, models(), name, period, event, past, changes, time.time_ns()))
 
     @app.get("/alarms")
     def alarms() -> Response:

@@ -13,8 +13,7 @@ from piezowatch.protocol.codec import decode
 from piezowatch.settings import Settings
 from piezowatch.store import episodes, forecasts, history, learned, rejects, results, trends
 from piezowatch.store.episodes import AlarmState
-from piezowatch.views import forecast, journal, search
-from piezowatch.views.groups import by_group
+from piezowatch.views import forecast, journal, layout, search
 from piezowatch.views.models import Models
 from piezowatch.views.overview import PathSummary, current, tally
 from piezowatch.views.summary import GRAVITY
@@ -50,7 +49,8 @@ class Page(NamedTuple):
 def overview(db: Connection, models: Models, choice: Choice, page: int, now_ns: int) -> Context:
     settings = models.settings
     everything = current(db, settings, now_ns)
-    groups = by_group(settings, everything)
+    places = layout.today(settings)
+    groups = places.by_group(everything)
     within = groups.get(choice.group, []) if choice.group else everything
     chosen = [summary for summary in within if not choice.show or summary.shows(choice.show)]
     if choice.q:
@@ -65,7 +65,7 @@ def overview(db: Connection, models: Models, choice: Choice, page: int, now_ns: 
         "counts": tally(within),
         "unacknowledged": sum(summary.unacknowledged for summary in everything),
         "groups": groups,
-        "plan": site_plan(settings, everything),
+        "plan": site_plan(places, everything),
         "chosen": {summary.id for summary in chosen},
         "choice": choice,
         "paths": shown,
@@ -90,7 +90,10 @@ def _sparkline(db: Connection, models: Models, summary: PathSummary, now_ns: int
     )
 
 
-def path(db: Connection, models: Models, name: str, period: str, event: int | None, past: int, now_ns: int) -> Context:
+def path(
+    db: Connection, models: Models, name: str, period: str, event: int | None, past: int, page: int, now_ns: int
+) -> Context:
+    """`past` counts the pages of ended alarms, and `page` those of changes."""
     node, _, letter = name.partition("/")
     key = node, letter
     found = current(db, models.settings, now_ns, key)
@@ -132,7 +135,7 @@ def path(db: Connection, models: Models, name: str, period: str, event: int | No
         "shot": _shot(db, models, summary, event),
         "standing": [episodes.ongoing(db, each) for each in _standing(db, summary.id)],
         "ended": _paged(episodes.ended(db, summary.id), past),
-        "changes": list(journal.grouped(changes)),
+        "changes": _paged(list(journal.grouped(changes)), page),
     }
 
 

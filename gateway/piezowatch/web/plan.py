@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from piezowatch.settings import Settings
 from piezowatch.settings.picture import Picture
+from piezowatch.views.layout import Layout
 from piezowatch.views.overview import RANK, Condition, PathSummary
 from piezowatch.web import svg
 
@@ -45,15 +45,15 @@ class Plan:
     unplaced: Sequence[PathSummary]
 
 
-def site_plan(settings: Settings, paths: Sequence[PathSummary]) -> Plan | None:
+def site_plan(layout: Layout, paths: Sequence[PathSummary]) -> Plan | None:
     """`paths` come worst first. None if none of them has a position."""
-    places = [(path, settings.of(path.node, path.path).position_m) for path in paths]
+    places = [(path, layout.of(path.node, path.path).position_m) for path in paths]
     placed = [(path, at) for path, at in places if at]
     if not placed:
         return None
-    picture, width = settings.picture(), WIDEST_PX
-    if settings.drawing and picture:
-        x, y = svg.Axis(*settings.drawing.x_m, ()), svg.Axis(*settings.drawing.y_m, ())
+    picture, width = None, WIDEST_PX
+    if drawn := layout.drawn:
+        picture, x, y = drawn.picture, svg.Axis(*drawn.x_m, ()), svg.Axis(*drawn.y_m, ())
         width = round(min(width, TALLEST_PX * picture.aspect))
     else:
         x, y = (_axis([at[side] for _, at in placed]) for side in (0, 1))
