@@ -8,7 +8,7 @@ from piezowatch.alarms.path import PathAlarms
 from piezowatch.alarms.rules import Rules
 from piezowatch.alarms.table import Change
 from piezowatch.assessment.result import Result, Status
-from piezowatch.daemon.gathering import LONGEST_S, LOOK_EVERY_S, MOST_FRAMES, Gathering, longest_wait_s
+from piezowatch.daemon.gathering import LONGEST_S, LOOK_EVERY_S, Gathering, longest_wait_s
 from piezowatch.demo.shots import CRITICAL
 from piezowatch.settings import AlarmSettings, PathSettings, Settings
 from tests.harness.process import wait_for
@@ -17,9 +17,9 @@ from tests.harness.traffic import series
 WORK_S = 0.001
 
 
-def served(sent_at, window=512):
+def served(sent_at, window=512, gathering=None):
     """When each frame is read and when it is stored, from a broker that sends `window` ahead of the stored ones."""
-    gathering, now, read, stored = Gathering(), sent_at[0], [], []
+    gathering, now, read, stored = gathering or Gathering(), sent_at[0], [], []
     while len(stored) < len(sent_at):
         most = min(len(stored) + window, len(sent_at))
         next_at = sent_at[len(read)] if len(read) < most else math.inf
@@ -53,7 +53,7 @@ def test_a_steady_trickle_shares_its_syncs(gap_s, batch):
 
 def test_batches_are_larger_once_the_broker_has_shown_a_wide_window():
     _, stored = served([990.0] * 200 + steady(0.01))
-    assert MOST_FRAMES <= stored.count(stored[400]) < MOST_FRAMES + 6
+    assert 64 <= stored.count(stored[400]) < 70
 
 
 @pytest.mark.parametrize("window", [20, 512])
@@ -63,6 +63,13 @@ def test_no_frame_lies_unread_for_long_whatever_pauses_came_before(window):
         sent += steady(0.01, draw.randrange(1, 200), sent[-1] + draw.uniform(0, 3))
     read, _ = served(sent, window)
     assert longest(sent[400:], read[400:]) < LOOK_EVERY_S + 3 * WORK_S
+
+
+def test_a_window_that_was_wide_only_for_a_backlog_holds_frames_back_just_once():
+    gathering, sent = Gathering(), steady(0.01)
+    served([990.0] * 200, 512, gathering)
+    read, _ = served(sent, 20, gathering)
+    assert longest(sent[50:], read[50:]) < LOOK_EVERY_S + 3 * WORK_S
 
 
 def test_lone_frames_do_not_wait():

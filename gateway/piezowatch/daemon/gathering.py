@@ -5,10 +5,11 @@ They wait unacknowledged, so the broker still has them. The loop ends the wait f
 
 from piezowatch.settings import Settings
 
-MOST_FRAMES = 64
 LONGEST_S = 2.5
 LOOK_EVERY_S = 0.04  # the longest that a frame lies unread: waking for each would cost more than its assessment
 USUAL_WINDOW = 20  # the frames that Mosquitto sends ahead of their acknowledgements, unless that is raised
+WIDE_WINDOW = 86  # taken to hold once a backlog has shown it
+SHARE_OF_WINDOW = 0.75
 BACKLOG_GAP_S = 0.002
 STEADY_AFTER, AFTER_FRUITLESS = 4, 16  # reads
 STOPPED_AFTER_GAPS = 4
@@ -42,8 +43,9 @@ class Gathering:
         self._gap_s = gap_s if self._steady < 2 else (3 * self._gap_s + gap_s) / 4
         trickle = self._held < self._window and self._gap_s > BACKLOG_GAP_S and gap_s < 0.6 * self._longest_s
         self._steady = self._steady + 1 if trickle else min(self._steady, 0)
-        self._window = max(self._window, self._held)
-        room = self._held < min(0.75 * self._window, MOST_FRAMES)
+        if self._held >= WIDE_WINDOW:
+            self._window = WIDE_WINDOW
+        room = self._held < int(SHARE_OF_WINDOW * self._window)
         if self._steady >= STEADY_AFTER and room and now + self._gap_s < self._latest_at:
             self.store_at = min(now + LOOK_EVERY_S + STOPPED_AFTER_GAPS * self._gap_s, self._latest_at)
             self.look_at = now + LOOK_EVERY_S if self._gap_s < LOOK_EVERY_S else 0.0
@@ -54,5 +56,7 @@ class Gathering:
         """All that was read goes to the store."""
         if 0 < self.store_at <= now and (self._held == 1 or self.store_at < self._latest_at):
             self._steady = STEADY_AFTER - AFTER_FRUITLESS if self._held == 1 else 0
+            if self._held == USUAL_WINDOW:  # Mosquitto 2.0.11 overruns its window in a backlog, but not in a trickle
+                self._window = USUAL_WINDOW
         self.store_at = self.look_at = 0.0
         self._held = 0
