@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from piezowatch.alarms.replay import replay
+from piezowatch.alarms.replay import Past, replay
 from piezowatch.alarms.state import encode_state
 from piezowatch.alarms.table import Alarm, State
 from piezowatch.demo.shots import CRITICAL, SOUND, shot
@@ -25,16 +25,21 @@ class Sent(NamedTuple):
     arrives_s: int
 
 
-def history(rng, spells=12, kinds=(".", ".", ".", "B", "U", "BB.", "...B", "U.", "m")):
-    """An hourly node's frames in order of arrival. It ends in lasting damage and four steady days."""
+def history(rng, spells=12, kinds=(".", ".", ".", "B", "U", "BB.", "...B", "U.", "m"), murky=False):
+    """An hourly node's frames in order of arrival. It ends in lasting damage and four steady days.
+
+    A `murky` one has random boots, with steps of the clock that only the times of arrival tell from a backlog.
+    """
     boots, has_clock = rng.choice(["steady", "counted", "random"]), rng.random() < 0.8
+    boots, has_clock = ("random", True) if murky else (boots, has_clock)
     ending = rng.choice(["C", "CC.", "C.", "CBU"])
     sent, outages, now_s, error_s, boot, seq = [], [], 0, 0, 50, -1
     for spell in range(spells):
         mishap = rng.choice(MISHAPS) if 0 < spell < spells - 1 else None
         now_s += rng.choice([5 * HOUR, 2 * DAY, 30 * DAY]) if mishap == "off" else 0
         error_s -= rng.choice([2 * HOUR, DAY, 300 * DAY]) + 77 if mishap == "clock back" else 0
-        if boots == "random" and mishap == "clock back" and any(a < now_s + error_s + HOUR < b for a, b in outages):
+        in_outage = any(a < now_s + error_s + HOUR < b for a, b in outages)
+        if boots == "random" and mishap == "clock back" and in_outage and not murky:
             error_s -= 400 * DAY  # or it would look just like that outage's backlog
         pattern, frames = ending if spell >= spells - 2 else rng.choice(kinds), []
         for number in range({0: 48, spells - 1: 100}.get(spell) or rng.randint(8, 40)):
@@ -42,7 +47,7 @@ def history(rng, spells=12, kinds=(".", ".", ".", "B", "U", "BB.", "...B", "U.",
             if boots != "steady" or (mishap == "reboot" and not number):
                 boot, seq = rng.getrandbits(48) if boots == "random" else boot + 1, 0
             # With random boots, a frame dated ahead looks just like a live frame before its backlog.
-            ahead_s = 20 * HOUR + 5 if mishap == "clock ahead" and not number and boots != "random" else 0
+            ahead_s = 20 * HOUR + 5 if mishap == "clock ahead" and not number and (murky or boots != "random") else 0
             clock_s = now_s + error_s + ahead_s if has_clock else None
             frames.append(Sent(pattern[number % len(pattern)], boot, seq, clock_s, now_s))
         if mishap == "away":
@@ -61,6 +66,7 @@ def time_ns(frame, start_ns=START_NS):
 def lived(sent, rng):
     """The gateway is killed, is off for a while, and has its clock stepped."""
     site, now_s = Site(), 0
+    site.late = []
     for frame in sent:
         site.wait(frame.arrives_s - now_s, listening=rng.random() > 0.02)
         now_s = frame.arrives_s
@@ -69,6 +75,7 @@ def lived(sent, rng):
         stepped_ns = site.now_ns + (DAY * SECOND_NS if 200 * HOUR < now_s < 300 * HOUR else 0)
         weighed = result(frame.letter, frame.seq, frame.boot)
         site.commit(site.alarms.observe(weighed, time_ns(frame) or stepped_ns, time_ns(frame), stepped_ns))
+        site.late.append(site.alarms.paths[KEY].newest_ns != (time_ns(frame) or stepped_ns))
         site.stored[KEY] = encode_state(site.alarms.paths[KEY].state)
     return site
 
@@ -97,6 +104,32 @@ def test_they_agree_damage_alarms_and_a_dead_node_goes_silent(first_seed):
             for _ in range(9):
                 site.wait(600)
         assert site.state(Alarm.SILENT) is State.RAISED, seed
+
+
+def test_with_the_daemons_word_on_which_were_late_they_agree_even_where_frames_cannot_tell():
+    unaided = 0
+    for seed in range(50):
+        rng = random.Random(seed)
+        site = lived(sent := history(rng, murky=True), rng)
+        past = [
+            Past(result(f.letter, f.seq, f.boot), time_ns(f), late) for f, late in zip(sent, site.late, strict=True)
+        ]
+        told = by_frames(as_rows(site.events))
+        assert told == by_frames(as_rows(replay(past, lambda *_: RULES))), seed
+        assert site.state(Alarm.DAMAGE_CRITICAL) is State.RAISED, seed
+        unaided += told == by_frames(as_rows(replay((each[:2] for each in past), lambda *_: RULES)))
+    assert unaided < 40, "these histories are not murky"
+
+
+def test_the_archive_holds_that_word(tmp_path):
+    """A new random boot at each wake, a frame dated 20 hours ahead, and then a dead sensor."""
+    site, rng = sites.Site(tmp_path), random.Random(0)
+    for hour in range(16):
+        shot_ns = site.time_ns + (hour == 5) * 20 * sites.HOUR
+        site.record([shot("n1", boot=rng.getrandbits(48), time_ns=shot_ns, unplugged=hour > 5)])
+        site.wait(sites.HOUR)
+    (raised,) = by_frames(site.json("alarms", "history"))
+    assert by_frames(site.json("replay")) == [raised]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,5 +1,8 @@
 """The settings and the stored state behind silence, shelves, the supply and shared discs, through the recorder."""
 
+from unittest import mock
+
+import pytest
 from msgspec.structs import replace
 
 from piezowatch.demo.shots import shot
@@ -21,6 +24,24 @@ def test_a_dead_node_goes_silent_on_time_after_an_outage_and_through_power_cuts(
         for _ in range(10):
             site.wait(HOUR // 12)
     assert list(standing(site)) == [("n1", "silent")]
+
+
+@pytest.mark.parametrize(("stop", "most_commits"), [("clean", 6), ("power cut", 24)])
+def test_an_idle_hour_costs_few_commits_however_many_paths_wait(tmp_path, stop, most_commits):
+    """Six of them keep the record of when the gateway listened."""
+    site = Site(tmp_path, alarms={"interval_s": 3600})
+    if stop == "clean":
+        site.recorder.finish()
+    site.open()
+    commits = 0
+    for step in range(360):
+        if step % 4 == 0:  # each path has its own time in the hour
+            site.record([shot(f"n{step}", time_ns=site.time_ns)])
+        before = site.db.total_changes
+        with mock.patch("piezowatch.daemon.forecaster.Forecaster.turn", return_value=[]):
+            site.wait(10**10)
+        commits += site.db.total_changes > before
+    assert commits <= most_commits
 
 
 def test_a_shelf_ends_on_time_after_the_clock_is_set_back(tmp_path):

@@ -21,9 +21,9 @@ from piezowatch.demo import shots
 from piezowatch.store import history, reserve
 from piezowatch.views.health import Health
 from tests.deploy.installing import DEPLOY
-from tests.harness.gateway import Gateway
+from tests.harness.gateway import SITE, Gateway
 from tests.harness.mqtt import Peer
-from tests.harness.process import free_port, wait_for
+from tests.harness.process import free_port, wait_equal, wait_for
 from tests.harness.servers import Mosquitto
 
 GRAFANA = DEPLOY / "grafana"
@@ -184,8 +184,10 @@ def filled(influxdb, tmp_path_factory):
             "alarm_event WHERE state = 'shelved'",
             "gateway WHERE reload_failed = 1",
             "gateway WHERE site = 'east'",
+            "gateway WHERE site = 'north' AND ok = 1",
         ):
             wait_for(lambda where=where: database.query(f"SELECT * FROM {where} LIMIT 1"))
+        wait_equal(lambda: len(database.query("SELECT last(status) FROM newest GROUP BY *")), 2 * len(STORIES))
     # The server stamps heartbeats, so those of the past are written here, by the daemon's own code.
     west = Health(ok=True, site="west", model="m", started_ns=0, subscribed=True, storing=True, influxdb="ok")
     lines = "\n".join(f"{points.gateway(west)} {time.time_ns() - minutes * 60 * 10**9}" for minutes in range(16, 60))
@@ -270,3 +272,32 @@ def test_every_query_of_every_dashboard_fills_its_columns(filled):
     open_alarms = {(row["node"], row["state"]) for row in answers["fleet", "Open alarms"]}
     raised = {(node, "raised") for node in ("pier.1", "cracked", "unplugged", "mute", "flat")}
     assert open_alarms == raised | {("deep", "acknowledged"), ("shelved", "shelved")}
+
+
+def test_no_nodes_clock_pins_a_path_to_sound(gateway, peer, database):
+    (panel,) = (panel for panel in DASHBOARDS["fleet"]["panels"] if panel["title"] == "Latest result of each path")
+
+    def shown():
+        rows = ask(database, panel["targets"][0]["query"], span_s=30 * 86400, site=SITE)
+        return {row["node"]: (row["status"], row["porosity_pct"] is not None) for row in rows}
+
+    def frames(node, ages_d, first=0, **how):
+        times_ns = [time.time_ns() - round(days * DAY_NS) for days in ages_d]
+        return [shots.shot(node, seq=seq, time_ns=at, **how) for seq, at in enumerate(times_ns, first)]
+
+    daemon = gateway(influxdb=database.settings(), heartbeat_s=0.2)
+    peer.send(frames("ahead", [9, 0.1]) + frames("back", [9, 8]) + frames("backlog", [9, 8]))
+    wait_equal(shown, dict.fromkeys(("ahead", "back", "backlog"), ("sound", True)))
+    peer.send(frames("ahead", [7, 6, 5], 2, concrete=shots.CRITICAL))
+    peer.send(frames("back", [400, 399, 398], 2, unplugged=True))
+    peer.send(frames("backlog", [1], 5, unplugged=True) + frames("backlog", [4, 3, 2], 2))
+    now = {"ahead": ("damaged", True), "back": ("bad_signal", False), "backlog": ("bad_signal", False)}
+    wait_equal(shown, now)
+    wait_equal(lambda: firing(database, RULES["damage_critical"]), {f"{SITE} ahead a"})
+    wait_equal(lambda: firing(database, RULES["sensor_fault"]), {f"{SITE} back a"})
+
+    daemon.wait_health(frames=16)
+    daemon.kill()
+    database.query("DROP MEASUREMENT newest")
+    daemon.start()
+    wait_equal(shown, now)

@@ -35,10 +35,11 @@ class Site:
     def __init__(self, **rules):
         self.rules = msgspec.structs.replace(RULES, **rules)
         self.stored, self.events, self.writes, self.seq, self.now_ns = {}, [], 0, 0, START_NS
-        self.crash()
+        self.alarms = Alarms(lambda *_: self.rules)
 
     def crash(self):
         self.alarms = Alarms(lambda *_: self.rules, [(*key, blob) for key, blob in self.stored.items()])
+        self.alarms.expect_a_short_run()
 
     def commit(self, events):
         for watched in self.alarms.take_changed():

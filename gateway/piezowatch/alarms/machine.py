@@ -1,5 +1,6 @@
 """The alarms of a site: all its paths, and which of them have to be stored."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
@@ -17,6 +18,8 @@ __all__ = ["SECOND_NS", "Alarms", "PathAlarms", "PathKey", "decode_state", "enco
 
 PathKey = tuple[str, str]
 
+KEEP_EVERY_S = 60.0, 1800.0  # at least and at most; paths are stored together, since each commit wears the card
+
 
 class Alarms:
     """Every known path's alarms. Store a path's state with its frame, and those of `take_changed()` with the events."""
@@ -29,6 +32,11 @@ class Alarms:
         }
         self._changed: dict[PathKey, PathAlarms] = {}
         self._discs: Discs | None = None
+        self._run_s, self._unkept_s = math.inf, 0.0
+
+    def expect_a_short_run(self) -> None:
+        """After a power cut or a crash. Silence is then stored often and ever more seldom, so that it still adds up."""
+        self._run_s = 0.0
 
     def expect(self, node: str, path: str) -> PathAlarms:
         """Watch a path from now on, so that it goes `silent` even if it never speaks."""
@@ -44,12 +52,20 @@ class Alarms:
             watched.use_rules(rules_for(*key))
 
     def observe(
-        self, result: Result, time_ns: int, shot_ns: int | None, received_ns: int | None = None
+        self,
+        result: Result,
+        time_ns: int,
+        shot_ns: int | None,
+        received_ns: int | None = None,
+        late: bool | None = None,
     ) -> Sequence[Event]:
-        """Weigh a frame that is no duplicate. Events get `time_ns`; `shot_ns` is the node's own time, if believed."""
+        """Weigh a frame that is no duplicate. Events get `time_ns`; `shot_ns` is the node's own time, if believed.
+
+        `late` is for a frame that the daemon has had before: whether it then had a newer one already.
+        """
         key = result.node, result.path
         watched = self.paths.get(key) or self.expect(*key)
-        events = watched.observe(result, time_ns, shot_ns, received_ns)
+        events = watched.observe(result, time_ns, shot_ns, received_ns, late)
         if events and watched.rules.discs:
             self._discs = self._discs or Discs(self.paths)
             suspicion = self._discs.suspicion(watched, time_ns)
@@ -62,8 +78,14 @@ class Alarms:
     def tick(self, now_ns: int, listened_s: float) -> list[Event]:
         """Let time pass. `listened_s` is how much of it, since the last tick, frames could have been received in."""
         events: list[Event] = []
+        self._run_s, self._unkept_s = self._run_s + listened_s, self._unkept_s + listened_s
+        most_lost_s = max(KEEP_EVERY_S[0], self._run_s / 4)
+        if keeping := self._unkept_s >= min(most_lost_s, KEEP_EVERY_S[1]):
+            self._unkept_s = 0.0
         for key, watched in self.paths.items():
             events += watched.tick(now_ns, listened_s)
+            if keeping:
+                watched.keep_silence(most_lost_s)
             if watched.changed:
                 self._changed[key] = watched
         return events

@@ -2,6 +2,7 @@
 
 Frames come in any order, and a node's clock may jump either way. Its numbers are trusted before its clock. Wherever
 the frames themselves can decide, nothing rests on when they arrived, so that `replay` decides as the daemon does.
+Where they cannot, the archive keeps what the daemon decided.
 """
 
 import msgspec
@@ -47,13 +48,17 @@ class Order(msgspec.Struct, omit_defaults=True, gc=False):
             return 0.0
         return (shot_ns - self.shot_ns) / 1e9 / (seq - self.seq if boot == self.boot and seq > self.seq else 1)
 
-    def advance(self, boot: int, seq: int, shot_ns: int | None, received_ns: int | None, quiet_s: float) -> bool:
-        """Take a frame as the newest, unless it is late. `quiet_s` is the time since the last one that was taken."""
+    def holds_back(self, boot: int, seq: int, shot_ns: int | None, quiet_s: float) -> bool:
+        """Whether a frame is late. Ask once. `quiet_s` is the time since the last one that was not."""
+        if seq == self.seq + 1 and boot == self.boot:
+            return False
+        late = self._is_late(boot, seq, shot_ns)
+        self.doubted += late is None
+        return self.doubted < DOUBTED_FRAMES if late is None else late and not self._only_late_ones_come(quiet_s)
+
+    def advance(self, boot: int, seq: int, shot_ns: int | None, received_ns: int | None) -> None:
+        """Take a frame as the newest."""
         if seq != self.seq + 1 or boot != self.boot:
-            late = self._is_late(boot, seq, shot_ns)
-            self.doubted += late is None
-            if self.doubted < DOUBTED_FRAMES if late is None else late and not self._only_late_ones_come(quiet_s):
-                return False
             self._jump(boot, seq, shot_ns)
         if shot_ns and received_ns and self.shot_ns and self.received_ns:
             # A backlog comes faster than it was shot. Frames that keep their pace are fresh, whatever their date.
@@ -64,7 +69,6 @@ class Order(msgspec.Struct, omit_defaults=True, gc=False):
                 self.slow_ns = min(self.slow_ns, max(received_ns - shot_ns, 0))
         self.seq, self.shot_ns, self.received_ns = seq, shot_ns, received_ns
         self.late_run = self.doubted = 0
-        return True
 
     def _is_late(self, boot: int, seq: int, shot_ns: int | None) -> bool | None:
         """None for an older frame where none is missing. If more follow, the node's clock has gone back."""

@@ -26,14 +26,14 @@ _ON_THE_SHELF = (State.SHELVED, State.SHELVED_NORMAL)
 class PathAlarms:
     """`changed` turns true when `state` should be stored."""
 
-    __slots__ = ("_limit_s", "_listened_s", "_settled", "_unstored_s", "changed", "node", "path", "rules", "state")
+    __slots__ = ("_limit_s", "_settled", "_unstored_s", "changed", "node", "path", "rules", "state")
 
     def __init__(self, node: str, path: str, rules: Rules, state: PathState | None = None) -> None:
         self.node, self.path = node, path
         self.state = state or new_state()
         self.changed = state is None
         self._settled: object = None  # evidence that is known to change nothing
-        self._listened_s = self._unstored_s = 0.0
+        self._unstored_s = 0.0
         self.use_rules(rules)
 
     def use_rules(self, rules: Rules) -> None:
@@ -57,13 +57,21 @@ class PathAlarms:
         inactive = (each for each in self.state.standings.values() if not each.state.active)
         return 1 if any(each.run or each.score or each.with_late for each in inactive) else self.rules.raise_after
 
-    def observe(self, result: Result, time_ns: int, shot_ns: int | None, received_ns: int | None) -> Sequence[Event]:
+    @property
+    def newest_ns(self) -> int | None:
+        """The time of its newest result, which need not be the greatest."""
+        return self.state.recent[-1] if self.state.recent else None
+
+    def observe(
+        self, result: Result, time_ns: int, shot_ns: int | None, received_ns: int | None, late: bool | None = None
+    ) -> Sequence[Event]:
         state = self.state
         order, first = state.order, state.order.boot is None
+        if order.holds_back(result.boot, result.seq, shot_ns, state.quiet_s) if late is None else late:
+            return self._observe_late(result, time_ns, shot_ns)
         # The gateway may have missed part of a pause, and a node may save up its frames: the longer one counts.
         pause_s = max(state.quiet_s, order.step_s(result.boot, result.seq, shot_ns))
-        if not order.advance(result.boot, result.seq, shot_ns, received_ns, state.quiet_s):
-            return self._observe_late(result, time_ns, shot_ns)
+        order.advance(result.boot, result.seq, shot_ns, received_ns)
         if pause_s >= SHORTEST_PAUSE_S and not first:
             state.rhythm.learn(pause_s)
         state.quiet_s = self._limit_s = 0.0
@@ -124,8 +132,9 @@ class PathAlarms:
         state = self.state
         state.quiet_s += listened_s
         self._unstored_s += listened_s
-        self._listened_s += listened_s
-        events = self._count_silence(now_ns) if state.quiet_s >= min(60, self.silent_after_s / 10) else []
+        events: list[Event] = []
+        if state.quiet_s >= self.silent_after_s and self.allows(Alarm.SILENT, Trigger.ONSET):
+            events += self._fire(Alarm.SILENT, Trigger.ONSET, now_ns, self._silence_in_words())
         for alarm, standing in state.standings.items():
             if standing.until_ns is not None:
                 self.changed |= now_ns // SHELF_STORED_EVERY_NS != standing.checked_ns // SHELF_STORED_EVERY_NS
@@ -134,15 +143,11 @@ class PathAlarms:
                     events += self._fire(alarm, Trigger.EXPIRY, now_ns, "its time on the shelf is over")
         return events
 
-    def _count_silence(self, now_ns: int) -> list[Event]:
-        """It is stored often after a start and ever more seldom, so a power cut loses little of any run."""
-        quiet_s, limit_s = self.state.quiet_s, self.silent_after_s
-        may_lose_s = max(min(60, limit_s / 10), min(self._listened_s / 4, max(2 * HOUR_S, limit_s / 14)))
-        if quiet_s >= may_lose_s and self._unstored_s >= may_lose_s:
+    def keep_silence(self, most_lost_s: float) -> None:
+        """Have its count of silence stored, if a power cut would cost more than that, or than its interval warrants."""
+        may_lose_s = min(most_lost_s, max(2 * HOUR_S, self.silent_after_s / 14))
+        if min(self.state.quiet_s, self._unstored_s) >= may_lose_s:
             self.changed |= self.allows(Alarm.SILENT, Trigger.ONSET)
-        if quiet_s >= limit_s and self.allows(Alarm.SILENT, Trigger.ONSET):
-            return self._fire(Alarm.SILENT, Trigger.ONSET, now_ns, self._silence_in_words())
-        return []
 
     def _silence_in_words(self) -> str:
         quiet = f"no frame for {_span(self.state.quiet_s)}"

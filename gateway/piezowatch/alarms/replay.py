@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import starmap
+from typing import NamedTuple
 
 from piezowatch.alarms.machine import Alarms, PathKey
 from piezowatch.alarms.path import PathAlarms
@@ -33,22 +35,30 @@ class _Clock:
         self.now_ns, self.lost_ns = time_ns, self.lost_ns + max(self.now_ns - time_ns, 0)
 
 
-def replay(results: Iterable[tuple[Result, int | None]], rules_for: Callable[[str, str], Rules]) -> list[Event]:
-    """Takes the results of distinct frames, each with its time if known. Events come in order of time.
+class Past(NamedTuple):
+    """A result, with its time and whether the daemon found it late, where those are known."""
+
+    result: Result
+    time_ns: int | None
+    late: bool | None = None
+
+
+def replay(results: Iterable[Past | tuple[Result, int | None]], rules_for: Callable[[str, str], Rules]) -> list[Event]:
+    """Takes the results of distinct frames. Events come in order of time.
 
     Each path keeps its own clock, so a file may hold one path after another. An event with no time to go by has 0.
     """
     alarms = Alarms(rules_for)
     clocks: dict[PathKey, _Clock] = {}
     events: list[Event] = []
-    for result, time_ns in results:
+    for result, time_ns, late in starmap(Past, results):
         key = result.node, result.path
         if time_ns is None:
-            events += alarms.observe(result, clocks[key].now_ns if key in clocks else 0, None)
+            events += alarms.observe(result, clocks[key].now_ns if key in clocks else 0, None, late=late)
             continue
         watched, clock = alarms.expect(*key), clocks.setdefault(key, _Clock(time_ns))
         events += clock.wait(watched, time_ns)
-        events += alarms.observe(result, time_ns, time_ns)
+        events += alarms.observe(result, time_ns, time_ns, late=late)
         if time_ns > clock.now_ns or time_ns == watched.state.order.shot_ns:
             clock.set(time_ns)
     end_ns = max((clock.now_ns for clock in clocks.values()), default=0)

@@ -8,14 +8,14 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from piezowatch.alarms.replay import replay
+from piezowatch.alarms.replay import Past, replay
 from piezowatch.alarms.rules import Rules, rules_of
 from piezowatch.assessment.assess import Watches, assess
 from piezowatch.assessment.baseline import baselines_of
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.result import Result
 from piezowatch.commands._events import echo_events
-from piezowatch.commands._frames import Dated, distinct, frames_of
+from piezowatch.commands._frames import distinct, frames_of
 from piezowatch.commands._gate import gate_option
 from piezowatch.commands._options import config_option, json_option
 from piezowatch.daemon.assessor import Assessor
@@ -26,6 +26,8 @@ from piezowatch.store import database, results
 from piezowatch.views.models import Models
 
 BATCH = 256
+
+Kept = tuple[Frame, int | None, bool | None]  # with its time, and whether it came late
 
 
 @click.command()
@@ -54,7 +56,7 @@ def command(
         bundle = load_bundle(model or "deck")
         baselines = baselines_of(frames_of(baseline)) if baseline else {}
         rules, watches = rules_of(bundle.manifest), Watches(gate)
-        _show(distinct(files), lambda frames, _: assess(bundle, frames, baselines, watches), lambda *_: rules, as_json)
+        _show(_of_files(files), lambda frames, _: assess(bundle, frames, baselines, watches), lambda *_: rules, as_json)
         return
     if baseline or gate is not None:
         option = "--baseline" if baseline else "--gate"
@@ -62,25 +64,29 @@ def command(
     settings = load_settings(config)
     with database.browsing(settings.state_dir) as db:
         models = Models(settings.with_models(lambda _: model)) if model else Models(settings, db)
-        dated = distinct(files) if files else ((kept.frame, kept.time_ns) for kept in results.archive(db))
+        dated = _of_files(files) if files else ((kept.frame, kept.time_ns, kept.late) for kept in results.archive(db))
         assessor = Assessor(db, stored=False)
         _show(dated, lambda frames, times_ns: assessor(models, frames, times_ns), models.rules, as_json)
 
 
+def _of_files(files: tuple[Path, ...]) -> Iterator[Kept]:
+    return ((frame, time_ns, None) for frame, time_ns in distinct(files))
+
+
 def _show(
-    dated: Iterator[Dated],
+    dated: Iterator[Kept],
     assess_batch: Callable[[list[Frame], list[int]], list[Result]],
     rules_for: Callable[[str, str], Rules],
     as_json: bool,
 ) -> None:
     count = 0
 
-    def assessed() -> Iterator[tuple[Result, int | None]]:
+    def assessed() -> Iterator[Past]:
         nonlocal count
         while batch := list(islice(dated, BATCH)):
             count += len(batch)
-            frames, times_ns = [frame for frame, _ in batch], [time_ns for _, time_ns in batch]
-            yield from zip(assess_batch(frames, [t or time.time_ns() for t in times_ns]), times_ns, strict=True)
+            frames, times_ns, lates = zip(*batch, strict=True)
+            yield from map(Past, assess_batch(list(frames), [t or time.time_ns() for t in times_ns]), times_ns, lates)
 
     events = replay(assessed(), rules_for)
     echo_events(events, as_json)

@@ -34,6 +34,8 @@ class Announcer:
             self.receipts_at = self._receipts_sent_at + RECEIPTS_EVERY_S
         if news.alarms:
             self._take_alarms(news.alarms, connection)
+        if news.newest:
+            self._drain.offer_newest(news.newest)
         if news.points:
             self._drain.wake(news.urgent)
 

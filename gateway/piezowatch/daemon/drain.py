@@ -9,9 +9,11 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from sqlite3 import Connection
+from typing import TypeVar
 
 from piezowatch.alarms.machine import PathKey
 from piezowatch.alarms.table import Alarm
@@ -23,6 +25,8 @@ from piezowatch.store import outbox
 from piezowatch.store.database import browsing
 
 log = logging.getLogger(__name__)
+
+Present = TypeVar("Present")
 
 MOST_LINES = 2048
 FIRST_GATHER_S, LONGEST_GATHER_S = 0.125, 5.0  # after a small write, so that a trickle does not cost a request a frame
@@ -53,6 +57,7 @@ class Drain(threading.Thread):
         self._first: deque[str] = deque(maxlen=1)
         self._urgent: dict[PathKey, Standings] = {}
         self._routine: dict[PathKey, Standings] = {}
+        self._newest: dict[PathKey, str] = {}
         self._present_lock = threading.Lock()
         self._stalled_at: float | None = None
         self._through_id = self._failures = self._writes = 0
@@ -82,6 +87,11 @@ class Drain(threading.Thread):
                     else:
                         self._routine[key] = standings
             self.wake(urgent=bool(self._urgent))
+
+    def offer_newest(self, lines: Mapping[PathKey, str]) -> None:
+        with self._present_lock:
+            self._newest |= lines
+        self.wake()
 
     def offer_first(self, line: str) -> None:
         self._first.append(line)
@@ -113,12 +123,14 @@ class Drain(threading.Thread):
     def _attempt(self, db: Connection, writer: Writer) -> float:
         """Returns how long to rest."""
         try:
-            any_present = self._send_present(writer, self._urgent)
+            any_present = self._send_alarms(writer, self._urgent)
             count = self._send_outbox(db, writer)
             full = 2 * count > self._most_lines
             self._writes += 1
             if not full or self._writes % ROUTINE_EVERY == 0:
-                any_present |= self._send_present(writer, self._routine)
+                any_present |= self._send_alarms(writer, self._routine)
+                # In nanoseconds: two points of one second would merge, and a dead sensor keep the last porosity.
+                any_present |= self._send_present(writer, self._newest, str, "ns")
         except _OutageError as outage:
             self._failures += 1
             self._show(outage.answer.cause)
@@ -135,7 +147,7 @@ class Drain(threading.Thread):
         if full:
             self._most_lines = min(self._most_lines + 1 + self._most_lines // 16, MOST_LINES)
             self._wrote_at = 0.0
-        return 0 if full or not count or self._urgent or self._routine else self._gathering_s()
+        return 0 if full or not count or self._urgent or self._routine or self._newest else self._gathering_s()
 
     def _gathering_s(self) -> float:
         """It grows for as long as a trickle lasts."""
@@ -155,28 +167,39 @@ class Drain(threading.Thread):
                 log.error("InfluxDB refused %d lines, see `piezowatch refused`: %s", len(refused), refused[0][0])
         return len(lines)
 
-    def _send_present(self, writer: Writer, waiting: dict[PathKey, Standings]) -> bool:
+    def _send_alarms(self, writer: Writer, waiting: dict[PathKey, Standings]) -> bool:
+        """The server stamps them in whole seconds, which take far less room than its nanoseconds."""
+        first = list(self._first)
+        sent = self._send_present(writer, waiting, partial(points.alarm_states, self._settings.site), "s", first)
+        if first:
+            self._first.clear()
+        return sent
+
+    def _send_present(
+        self,
+        writer: Writer,
+        waiting: dict[PathKey, Present],
+        lines_of: Callable[[Present], str],
+        precision: Precision,
+        first: Sequence[str] = (),
+    ) -> bool:
         """One request, with the paths that have waited longest. Returns whether there was any to make."""
         with self._present_lock:
             taken = dict(islice(waiting.items(), max(self._most_lines // LINES_A_PATH, 1)))
-        first = list(self._first)
-        if not (lines := first + [points.alarm_states(self._settings.site, each) for each in taken.values()]):
+        if not (lines := [*first, *map(lines_of, taken.values())]):
             return False
-        # The server then stamps them in whole seconds, which take far less room than its nanoseconds.
-        answer = self._write(writer, ["\n".join(lines).encode()], "s")
+        answer = self._write(writer, ["\n".join(lines).encode()], precision)
         if answer.status == 413 and len(taken) > 1:
             self._most_lines = LINES_A_PATH * len(taken) // 2
-            return self._send_present(writer, waiting)
+            return self._send_present(writer, waiting, lines_of, precision, first)
         if self._blames_lines(answer):
             self._probe(writer)
             log.error("InfluxDB refused the current state: %s", answer.cause)
         elif not answer.stored:
             raise _OutageError(answer)
-        if first:
-            self._first.clear()
         with self._present_lock:
-            for key, standings in taken.items():
-                if waiting.get(key) is standings:
+            for key, sent in taken.items():
+                if waiting.get(key) is sent:
                     del waiting[key]
         return True
 

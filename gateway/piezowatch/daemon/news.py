@@ -4,7 +4,7 @@ from typing import NamedTuple, TypedDict
 
 import msgspec
 
-from piezowatch.alarms.machine import PathAlarms
+from piezowatch.alarms.machine import PathAlarms, PathKey
 from piezowatch.alarms.rules import Rules
 from piezowatch.alarms.table import Alarm, State
 
@@ -30,11 +30,13 @@ class Standings(NamedTuple):
 class News(msgspec.Struct, gc=False):
     """Of one transaction. A receipt makes an earlier one needless if it has the same node, path, boot and first `seq`.
 
-    `points` are new in the outbox, and `urgent` if they tell of an alarm or a change.
+    `points` are new in the outbox, and `urgent` if they tell of an alarm or a change. `newest` has the points
+    of paths that have a new newest result.
     """
 
     receipts: dict[tuple[str, str, int, int], bytes] = {}
     alarms: list[Standings] = []
+    newest: dict[PathKey, str] = {}
     points: bool = False
     urgent: bool = False
     for_second_copy: bool = False

@@ -14,6 +14,7 @@ from piezowatch.assessment.result import Result
 from piezowatch.assessment.thresholds import Pairs
 from piezowatch.daemon.news import Standings
 from piezowatch.store.history import Change
+from piezowatch.store.results import Brief
 from piezowatch.views.forecast import when
 from piezowatch.views.health import Health
 
@@ -42,6 +43,12 @@ def _verdict(status: str, model: str, commissioned: bool, node_time: bool) -> st
     return _fields(
         status=status, model=model, commissioned=commissioned, time_source="node" if node_time else "receipt"
     )
+
+
+def newest(site: str, node: str, path: str, result: Brief, measured_ns: int) -> str:
+    """Its time is in milliseconds, as Grafana shows a date."""
+    values = result._asdict() | {"time_ns": None, "commissioned": bool(result.commissioned)}
+    return f"newest,node={node},path={path},site={site} {_fields(**values, measured_ms=measured_ns // 10**6)}"
 
 
 def alarm_event(site: str, event: Event) -> str:

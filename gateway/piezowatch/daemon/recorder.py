@@ -19,6 +19,7 @@ from piezowatch.clock import Clock, believed
 from piezowatch.daemon import in_force, numbering, points
 from piezowatch.daemon.assessor import Assessor
 from piezowatch.daemon.forecaster import Forecaster
+from piezowatch.daemon.newest import Newest
 from piezowatch.daemon.news import News, Standings, Totals
 from piezowatch.daemon.roster import Roster
 from piezowatch.errors import InputError
@@ -61,9 +62,12 @@ class Recorder:
 
     def _load(self) -> None:
         db = self._db
-        self.alarms = paths.load_alarms(db, self.models.rules)
-        self._paths = paths.records(db)
         self._counters = Counters(db)
+        self.alarms = paths.load_alarms(db, self.models.rules)
+        if self._counters["running"]:
+            self.alarms.expect_a_short_run()
+        self._counters["running"] = 1
+        self._paths, self._newest = paths.records(db), Newest(db)
         self._outbox.count()
         self._shedder = Shedder(db, self.settings.state_dir, self._counters, self._outbox)
         self.frames = results.frame_count(db)
@@ -79,6 +83,7 @@ class Recorder:
         """Raises `InputError`, and changes nothing, if a bundle is no good. Takes effect with the next transaction."""
         self._use(Models(settings, self._db))
         self.settings, self._configured = settings, False
+        self._newest = Newest(self._db)  # the database may be another
 
     def note_deliveries(self, deliveries: Sequence[Delivery]) -> None:
         """Their points leave the outbox with a later transaction, at no sync of their own."""
@@ -96,6 +101,7 @@ class Recorder:
             if listened_s is not None:
                 self._add_events(self.alarms.tick(self.clock.now_ns(), listened_s))
             self._queue(self._forecaster.turn(self.models, self.clock.now_ns()))
+            self._news.newest = self._newest.turn(self.settings, self.alarms, self._paths, self.clock.now_ns())
 
         return self._commit(work, settle or any(delivery.refused for delivery in self._deliveries))
 
@@ -107,6 +113,7 @@ class Recorder:
     def finish(self) -> News:
         """Stores every path, so that a restart goes on counting its silence."""
         self._to_store.update(self._paths)
+        self._counters["running"] = 0
         return self.pass_time(None, listening=False)
 
     def totals(self) -> Totals:
@@ -174,11 +181,12 @@ class Recorder:
             if (time_ns := self._add_result(cursor, path, arrival, frame, shot_ns, result)) is None:
                 continue
             self._to_store.add(key)
-            raw.append((self.frames, path.id, time_ns, arrival.payload))
             lines.append(points.damage(site, result, time_ns, shot_ns is not None))
             if events := self.alarms.observe(result, time_ns, shot_ns, arrival.received_ns):
                 self._shedder.make_room(self._max_bytes, incoming + len(events) * len(arrival.payload))
                 self._add_events(events, arrival.payload)
+            late = 0 if self.alarms.paths[key].newest_ns == time_ns else 1
+            raw.append((self.frames, path.id, time_ns, arrival.payload, late))
         results.add_frames(cursor, raw)
         self._queue(lines)
 

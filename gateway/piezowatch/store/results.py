@@ -22,11 +22,29 @@ _INSERT = f"INSERT OR IGNORE INTO results ({', '.join(_COLUMNS)}) VALUES ({', '.
 
 
 class Archived(NamedTuple):
-    """`time_ns` is its result's; `node_time` tells whether that is the node's own or the time of receipt."""
+    """`time_ns` is its result's; `node_time` tells whether that is the node's own or the time of receipt.
+
+    `late` is whether the daemon had a newer frame of its path already, where that is known.
+    """
 
     frame: Frame
     time_ns: int
     node_time: bool
+    late: bool | None = None
+
+
+class Brief(NamedTuple):
+    """What a table of paths shows of a result."""
+
+    time_ns: int
+    commissioned: int
+    status: str
+    reason: str | None
+    porosity_pct: float | None
+    depth_mm: float | None
+    speed_change_pct: float | None
+    change: float | None
+    temperature_c: float | None
 
 
 def digest(frame: Frame) -> int:
@@ -51,15 +69,23 @@ def add_result(
     return time_ns
 
 
+def newest(db: Connection, path_id: int, time_ns: int | None) -> Brief | None:
+    """The result of that time. Where the alarms do not know which is the newest, the last by its time."""
+    query = f"""SELECT {", ".join(Brief._fields)} FROM results WHERE path_id = ? AND time_ns BETWEEN ? AND ?
+        ORDER BY time_ns DESC LIMIT 1"""
+    row = db.execute(query, (path_id, time_ns or 0, time_ns or LATEST_NS)).fetchone()
+    return Brief(*row) if row else None
+
+
 def frame(db: Connection, frame_id: int) -> Frame | None:
     """The frame behind a result, unless it has been shed."""
     row = db.execute("SELECT payload FROM frames WHERE id = ?", (frame_id,)).fetchone()
     return decode(row[0]) if row else None
 
 
-def add_frames(cursor: Cursor, frames: Iterable[tuple[int, int, int, bytes]]) -> None:
-    """Each is its number in order of arrival, its path's id, its result's time, and its payload."""
-    cursor.executemany("INSERT INTO frames VALUES (?, ?, ?, ?)", frames)
+def add_frames(cursor: Cursor, frames: Iterable[tuple[int, int, int, bytes, int]]) -> None:
+    """Each is its number in order of arrival, its path's id, its result's time, its payload, and 1 if it was late."""
+    cursor.executemany("INSERT INTO frames VALUES (?, ?, ?, ?, ?)", frames)
 
 
 def frame_count(db: Connection) -> int:
@@ -83,19 +109,19 @@ def seq_span(db: Connection, path_id: int, boot: int) -> tuple[int, int] | None:
 
 def archive(db: Connection, since_ns: int = 0, until_ns: int = LATEST_NS) -> Iterator[Archived]:
     """The raw frames still held, in order of arrival. They are read a page at a time, so no query stays open."""
-    query = """SELECT payload, time_ns, node_time, id FROM frames LEFT JOIN results USING (path_id, time_ns)
+    query = """SELECT payload, time_ns, node_time, late, id FROM frames LEFT JOIN results USING (path_id, time_ns)
         WHERE id > ? AND time_ns >= ? AND time_ns < ? ORDER BY id LIMIT ?"""
     after_id = 0
     while rows := db.execute(query, (after_id, since_ns, until_ns, PAGE_FRAMES)).fetchall():
-        yield from _decoded(row[:3] for row in rows)
-        after_id = rows[-1][3]
+        yield from _decoded(row[:-1] for row in rows)
+        after_id = rows[-1][-1]
 
 
 def archive_of(
     db: Connection, key: tuple[str, str], since_ns: int = 0, until_ns: int = LATEST_NS, last: int | None = None
 ) -> Iterator[Archived]:
     """One path's raw frames in order of time, or only the `last` few, newest first."""
-    query = f"""SELECT payload, results.time_ns, node_time FROM results CROSS JOIN frames ON frames.id = frame_id
+    query = f"""SELECT payload, results.time_ns, node_time, late FROM results CROSS JOIN frames ON frames.id = frame_id
         WHERE results.path_id = (SELECT id FROM paths WHERE node = ? AND path = ?)
             AND results.time_ns >= ? AND results.time_ns < ?
         ORDER BY results.time_ns {"DESC" if last else ""} LIMIT ?"""
@@ -109,13 +135,13 @@ def behind_events(db: Connection, path_id: int, since_ns: int, until_ns: int) ->
     query = """SELECT id FROM events WHERE path_id = ? AND time_ns >= ? AND time_ns < ? AND payload NOT NULL
         ORDER BY time_ns"""
     for event in db.execute(query, (path_id, since_ns, until_ns)).fetchall():
-        rows = db.execute("SELECT payload, time_ns, 1 FROM events WHERE id = ? AND payload NOT NULL", event).fetchall()
-        yield from _decoded(rows)
+        own = "SELECT payload, time_ns, 1, NULL FROM events WHERE id = ? AND payload NOT NULL"
+        yield from _decoded(db.execute(own, event).fetchall())
 
 
-def _decoded(rows: Iterable[tuple[bytes, int, int]]) -> Iterator[Archived]:
-    for payload, time_ns, node_time in rows:
+def _decoded(rows: Iterable[tuple[bytes, int, int, int | None]]) -> Iterator[Archived]:
+    for payload, time_ns, node_time, late in rows:
         try:
-            yield Archived(decode(payload), time_ns, bool(node_time))
+            yield Archived(decode(payload), time_ns, bool(node_time), None if late is None else bool(late))
         except FrameError as error:
             log.warning("the stored frame of time_ns %d is damaged, and is left out: %s", time_ns, error)

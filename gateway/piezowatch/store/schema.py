@@ -82,6 +82,8 @@ SECOND = (
     # What each path holds of the store, so that the cap can be shared fairly. The next start counts them.
     "ALTER TABLE paths ADD COLUMN result_count INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE paths ADD COLUMN raw_bytes INTEGER NOT NULL DEFAULT 0",
+    # 1 if a newer frame of its path had come before it. Only the daemon, which saw them arrive, can always tell.
+    "ALTER TABLE frames ADD COLUMN late INTEGER",
     "CREATE INDEX frames_by_path ON frames (path_id)",
     """UPDATE paths SET numbering = (
         SELECT json_group_object(key, json_object('first', json_extract(value, '$[0][0]'), 'stored', json(value)))

@@ -30,7 +30,8 @@ class Layout(NamedTuple):
 def today(settings: Settings) -> Layout:
     """Raises `InputError` for a bad drawing."""
     drawing = settings.drawing
-    return Layout(settings.of, _group_names(settings), drawing and Drawn(drawing.picture, drawing.x_m, drawing.y_m))
+    drawn = Drawn(drawing.picture, drawing.x_m, drawing.y_m) if drawing else None
+    return Layout(settings.of, _group_names(settings), drawn)
 
 
 def before(db: Connection, settings: Settings, until_ns: int) -> Layout:
