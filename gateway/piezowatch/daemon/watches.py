@@ -10,7 +10,7 @@ from piezowatch.protocol.frame import Frame
 from piezowatch.settings import Settings
 from piezowatch.store import history, learned
 
-MOST_BYTES = 128 << 20
+MOST_BYTES = 16 << 20  # enough for 100 paths in all seasons; reading one again costs less than its frame
 
 
 class StoredBaseline(Baseline):
