@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from piezowatch.alarms.rules import WEIGHED, Rules, evidence_of
+from piezowatch.alarms.table import Alarm
 from piezowatch.assessment.assess import Watches, assess
 from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import load_bundle
@@ -39,6 +41,11 @@ class Path:
         return self.watches.of(self.baseline).learned.references.covered()
 
 
+def counts(result):
+    """For `unexplained_change`, against it, or neither."""
+    return evidence_of(result, Rules())[WEIGHED.index(Alarm.UNEXPLAINED_CHANGE)]
+
+
 def test_a_new_path_is_unchanged_until_it_changes():
     path = Path()
     same, other = path.send(faster=0.003), path.send(damage=0.7)
@@ -74,7 +81,7 @@ def test_damage_is_not_learned_with_a_new_temperature():
 
 def test_slow_decay_is_not_absorbed():
     path = Path()
-    results = [path.send(20 + day % 5, damage=max(day - 30, 0) * 0.0015) for day in range(170)]
+    results = [path.send(20 + day % 5, damage=min(max(day - 30, 0) * 0.0015, 0.21)) for day in range(200)]
     statuses = [result.status for result in results]
     assert set(statuses[:50]) == {"unchanged"} and set(statuses[-15:]) == {"unexplained"}
 
@@ -87,14 +94,40 @@ def test_the_limit_narrows_only_with_a_history_and_only_for_change_that_lasts():
         return [path.send(damage=0.2).status for _ in range(spell)]
 
     assert after(0, 17) == ["unchanged"] * 17
-    assert after(40, 17) == ["unchanged"] * 14 + ["unexplained"] * 3
+    statuses = after(40, 56)
+    assert set(statuses[:49]) == {"unchanged"} and set(statuses[-3:]) == {"unexplained"}
 
 
 def test_many_frames_of_one_day_are_no_history():
     path = Path()
     for _ in range(60):
         path.send(after_ns=60 * 10**9)
-    assert {path.send(damage=0.2).status for _ in range(17)} == {"unchanged"}
+    assert {path.send(damage=0.2).status for _ in range(56)} == {"unchanged"}
+
+
+def test_spells_of_weather_that_come_and_go_do_not_add_up():
+    path = Path()
+    spells = [0] * 40 + ([0.2] * 30 + [0]) * 3
+    assert {path.send(damage=damage).status for damage in spells} == {"unchanged"}
+
+
+def test_a_change_at_a_temperature_never_met_must_grow_or_last_to_raise_the_alarm():
+    path = Path()
+    weeks = [path.send(12, damage=0.55, after_ns=7 * DAY_NS) for _ in range(32)]
+    assert {week.status for week in weeks} == {"unexplained"} and "no alarm unless" in weeks[0].reason
+    assert {counts(week) for week in weeks[:26]} == {None} and counts(weeks[-1])
+    assert counts(Path().send(18, damage=0.55)) and counts(Path().send(12, damage=1.5))
+
+
+def test_a_models_doubt_raises_the_alarm_once_the_waveform_bears_it_out_or_it_lasts():
+    def doubting(misfit):
+        return Path(model=model_that_says(Estimate(Status.UNEXPLAINED, "odd", misfit=misfit)))
+
+    path = doubting(1.2)
+    results = [path.send() for _ in range(52)]
+    assert {result.status for result in results} == {"unexplained"}
+    assert [counts(result) for result in results] == [None] * 49 + [True] * 3
+    assert counts(doubting(1.2).send(damage=0.7)) and counts(doubting(3).send())
 
 
 def test_without_a_thermometer_many_frames_are_the_references():
@@ -139,6 +172,21 @@ def test_a_fall_in_speed_has_to_last_and_to_be_more_than_moisture(model):
     assert (first.status != "unexplained", last.status, last.porosity_pct) == (True, "unexplained", None)
     assert "3.5 % slower" in last.reason
     assert softened(model, 0.06, days=1)[0].status == "unexplained"
+
+
+def test_a_fall_that_sun_on_dry_concrete_could_cause_has_to_last_longer():
+    path = Path()
+    statuses = [path.send(faster=-0.028 * (day >= 20)).status for day in range(52)][20:]
+    assert set(statuses[:24]) == {"unchanged"} and statuses[-1] == "unexplained"
+
+
+def test_decay_that_is_read_after_the_waves_slowed_must_have_changed_their_shape():
+    path = Path(model=model_that_says(Estimate(Status.SOUND)))
+    for _ in range(16):
+        path.send(faster=-0.06)
+    path.model = model_that_says(replace(DAMAGED, porosity_pct=(14.0, 15.0, 16.0), depth_mm=(19.0, 20.0, 21.0)))
+    assert {path.send(faster=-0.06).status for _ in range(20)} == {"unexplained"}
+    assert path.send(faster=-0.06, damage=0.5).depth_mm == 20
 
 
 @pytest.mark.parametrize("concrete", [WARNING, CRITICAL])
@@ -208,6 +256,12 @@ def test_a_sensors_fault_is_no_change_of_the_structure(spoil, cause):
     path = Path([replace(coda.frame(), drive=Drive("hann", 1e5, 6)) for _ in range(3)], coda=coda)
     (result,) = path.read([spoil(coda)])
     assert result.status == "bad_signal" and cause in result.reason
+
+
+def test_a_pulse_whose_frequency_is_rounded_otherwise_is_the_baselines():
+    coda = Coda()
+    path = Path([replace(coda.frame(), drive=Drive("hann", 1e5, 6)) for _ in range(3)], coda=coda)
+    assert path.read([replace(coda.frame(), drive=Drive("hann", 100_040, 6))])[0].status == "unchanged"
 
 
 def test_undeclared_crosstalk_is_gated_out_and_cannot_pass_for_a_sensor():

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from piezowatch.assessment.baseline import Baseline, Baselines
 from piezowatch.assessment.estimator import Estimate, Estimator, Shot
 from piezowatch.assessment.references import UnusableError, references_of
-from piezowatch.assessment.result import Result, Status
+from piezowatch.assessment.result import MAY_PASS, Result, Status
 from piezowatch.assessment.watch import Comparison, Learned, Look, Watch, compare
 from piezowatch.clock import believed
 from piezowatch.protocol.frame import Frame
@@ -19,6 +19,7 @@ from piezowatch.waveform.quality import SignalNeeds
 
 FELT_DEPTH_MM = 12.0  # a layer this deep can slow the surface wave as much as if it were all there is
 SURELY_SLOWER = 0.1  # decay that can slow the waves this much outweighs any frost
+PLAIN_MISFIT = 2.0  # a model's limit is set so that rare weather passes it, but not by this much
 
 _ABSENT = (None, None, None)
 _ZERO = (0.0, 0.0, 0.0)
@@ -90,7 +91,8 @@ def assess(
         verdict = next(estimates) if unsuited is None else _without_model(shot, watch, unsuited)
         verdicts.append(verdict)
         if verdict.status is not Status.BAD_SIGNAL and not isinstance(watch, str):
-            looks[place] = Look(watch, shot.frame, shot.features, times_ns[place], _slowing(verdict, shot.baseline))
+            doubted, excused = verdict.status is Status.UNEXPLAINED, _slowing(verdict, shot.baseline)
+            looks[place] = Look(watch, shot.frame, shot.features, times_ns[place], doubted, excused)
     comparisons = dict(zip(looks, compare(list(looks.values())), strict=True))
     return [
         _result(bundle.id, shot, verdict, comparisons.get(place, _NOT_COMPARED))
@@ -160,6 +162,8 @@ def _result(model: str, shot: Shot, estimate: Estimate, comparison: Comparison) 
     elif comparison.softened:
         # A model knows sun, rain and frost better than `change` does, but takes a uniform change of speed for weather.
         status, reason = Status.UNEXPLAINED, reason or comparison.softened
+    if not comparison.sure and status is Status.UNEXPLAINED and (estimate.misfit or 0) < PLAIN_MISFIT:
+        reason = f"{reason}{MAY_PASS}"
     speed_change_pct = comparison.speed_change_pct
     if (speed_change_pct or 0) > 0 and _slowing(estimate, shot.baseline) > SURELY_SLOWER:
         speed_change_pct = None  # the stretch has slipped by a cycle

@@ -1,7 +1,7 @@
 """How much change weather can explain. Residuals are shares of a trace's RMS, and speeds are shares too.
 
 Weather passes and damage stays. So one frame is held to limits that are wide enough for any weather, and a change
-that has lasted for days to limits that narrow as the path gains a history.
+that has lasted for weeks to limits that narrow as the path gains a history.
 """
 
 import math
@@ -24,6 +24,7 @@ NEAR_K = 6.0  # a temperature this near to a reference's is as good as known
 GLUE_K = 20.0  # glue that softens moves a patch's resonance only so far
 SUN_K, SUNNY_C = 12.0, 10.0  # by so much the face may be warmer than the thermometer, on a day that is this warm
 MOST_FASTER, MOST_LIMIT = 0.03, 0.8
+FAR_CHANGE = 1.5  # the most that a temperature far from the known ones does, where it moves a resonance into the band
 
 SCATTERS, MOST_OWN = 2.5, 0.55
 HALF_NARROWED = 10  # days of history, or frames of a baseline that has no temperatures
@@ -31,11 +32,17 @@ MOST_DAYS = 120  # the scatter stands after these, so that it cannot grow with d
 
 MOISTURE = 0.01  # either way, in the baseline too. Rain adds up to 2 % to it, and frost 4 %.
 SUDDEN_FALL, SUDDEN_RISE, LASTING_FALL = 0.045, 0.08, 0.025
+SPELL_FALL, SPELL_DAYS = 0.007, 21  # sun or rain slows the face by so much more, for so long
 FASTEST_WEATHER = 0.055
 BELOW_FIRST_DAYS = 0.015  # a baseline may have been taken on a wet day
 WITHOUT_THERMOMETER = 0.017  # 28 K
-LASTING_NS = 13 * DAY_NS
-RECENT_DAYS, FIRST_DAYS = 8, 20
+RECENT_NS, RECENT_DAYS, FIRST_DAYS = 13 * DAY_NS, 8, 20
+
+LASTING_DAYS = 49  # a frost or a heatwave can last for a month
+NEW_SEASON = 0.25  # what a day counts for at a temperature that has no reference: a season must pass first
+MOST_STEP_DAYS = 7  # that one frame can stand for
+SUSPECT_DAYS = 14  # a change that has lasted so long may be damage, so it is kept out of the scatter
+SOFTENED_DAYS = 14
 
 
 class Weather(msgspec.Struct, frozen=True, gc=False):
@@ -60,47 +67,73 @@ class Weather(msgspec.Struct, frozen=True, gc=False):
 
 
 class Day(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """One frame that stands for its day. `change` is its residual over the narrow limit."""
+    """One frame that stands for its day."""
 
     time_ns: int
-    change: float
     speed: float
 
 
 class History(msgspec.Struct):
-    """The sorted residuals and the speeds of a path's first days, its last days, and what follows from them.
+    """The sorted residuals of a path's first days, its last days, and what follows from them.
 
-    `slowest` is the speed of a dry day. `fall` is how far the speed has stayed below the baseline's, as far as the
-    path's first days bear that out. `lasting` is the least change of the last two weeks.
+    `dry` is the speed of a dry day. `fall` is how far the speed has stayed below the baseline's, as far as the
+    path's first days bear that out and no spell of weather could. The counts are of days on which the shape was past
+    the narrow limit, the speed had fallen, a model had no answer, and no decay that it read explained a fall.
     """
 
     residuals: list[float] = []
     residuals_per_k: list[float] = []
-    speeds: list[float] = []
-    recent: list[Day] = []
-    slowest: float = -MOISTURE
+    last_days: list[Day] = []
+    days: int = 0
+    first_speed: float = 0.0
+    slowest: float = SUDDEN_RISE
+    dry: float = -MOISTURE
     fall: float = 0.0
-    lasting: float = 0.0
+    unusual: bool = False
+    changed_days: float = 0.0
+    fallen_days: float = 0.0
+    doubted_days: float = 0.0
+    softened_days: float = 0.0
 
     def is_new_day(self, time_ns: int) -> bool:
-        return not self.recent or time_ns - self.recent[-1].time_ns > 0.9 * DAY_NS
+        return not self.last_days or time_ns - self.last_days[-1].time_ns > 0.9 * DAY_NS
 
-    def add(self, day: Day) -> None:
-        self.recent.append(day)
-        older = sum(day.time_ns - each.time_ns >= LASTING_NS for each in self.recent)
-        self.lasting = min(each.change for each in self.recent[older - 1 :]) if older else 0.0
-        del self.recent[: max(0, min(older - 1, len(self.recent) - RECENT_DAYS))]
-        if len(self.speeds) < FIRST_DAYS:
-            self.speeds.append(day.speed)
-            self.slowest = min(self.slowest, max(day.speed, -2 * MOISTURE))
-        if len(self.recent) >= RECENT_DAYS:
-            self.fall = -sorted(each.speed for each in self.recent)[len(self.recent) // 2]
-        if len(self.speeds) == FIRST_DAYS:
-            self.slowest = max(min(self.speeds), -2 * MOISTURE)
-            self.fall += min(sum(self.speeds) / FIRST_DAYS + LASTING_FALL - BELOW_FIRST_DAYS, 0)
+    def add(self, time_ns: int, weather: Weather, *, usual: bool, unusual: bool, doubted: bool, softened: bool) -> None:
+        """A day is neither `usual` nor `unusual` if its weather could hide a change."""
+        step = min((time_ns - self.last_days[-1].time_ns) / DAY_NS, MOST_STEP_DAYS) if self.last_days else 1
+        fall, self.unusual = self._fall_with(Day(time_ns, weather.arrival)), unusual
+        weight = 1 if weather.temperature_c is None or weather.unknown_k <= NEAR_K / 2 else NEW_SEASON
+        self.changed_days = 0.0 if usual else self.changed_days + step * unusual * weight
+        self.fallen_days = self.fallen_days + step if fall > LASTING_FALL else 0.0
+        self.fall = fall - SPELL_FALL * (self.fallen_days < SPELL_DAYS)
+        self.doubted_days = min(max(self.doubted_days + (step if doubted else -step), 0), LASTING_DAYS)
+        self.softened_days = min(max(self.softened_days + (step if softened else -step), 0), LASTING_DAYS)
+
+    def _fall_with(self, day: Day) -> float:
+        days = self.last_days
+        days.append(day)
+        older = sum(day.time_ns - each.time_ns >= RECENT_NS for each in days)
+        del days[: max(0, min(older - 1, len(days) - RECENT_DAYS))]
+        self.days += 1
+        if self.days <= FIRST_DAYS:
+            self.first_speed += day.speed / FIRST_DAYS
+        if self.days <= MOST_DAYS:
+            self.slowest = min(self.slowest, day.speed)
+            self.dry = max(self.slowest if self.days >= FIRST_DAYS else min(self.slowest, -MOISTURE), -2 * MOISTURE)
+        if len(days) < RECENT_DAYS:
+            return 0.0
+        wet_baseline = min(self.first_speed + LASTING_FALL - BELOW_FIRST_DAYS, 0) if self.days >= FIRST_DAYS else 0
+        return wet_baseline - sorted(each.speed for each in days)[len(days) // 2]
+
+    @property
+    def has_softened(self) -> bool:
+        """The waves slowed before a model read any decay, so none that it reads later can be the cause."""
+        return self.softened_days >= SOFTENED_DAYS
 
     def add_residual(self, residual: float, weather: Weather) -> None:
         """Of a day within the limits. Away from the known temperatures it shows how much a kelvin changes the path."""
+        if self.changed_days > SUSPECT_DAYS:
+            return
         thermometer = weather.temperature_c is not None
         if (weather.unknown_k <= NEAR_K or not thermometer) and len(self.residuals) < MOST_DAYS:
             insort(self.residuals, residual)
@@ -113,6 +146,12 @@ class History(msgspec.Struct):
         lasting = min(self.fall, -2 * weather.arrival)  # a frame that is back to normal ends it
         falls = -max(weather.speed, weather.arrival) / (SUDDEN_FALL + slack), lasting / (LASTING_FALL + slack)
         return max(*falls, rise * weather.speed / (SUDDEN_RISE + slack))
+
+    def may_be_temperature(self, change: float, residual: float, weather: Weather) -> bool:
+        """Whether a frame that is past its limit may be so only for a temperature that the path has never met."""
+        far = weather.temperature_c is not None and weather.unknown_k > NEAR_K
+        fresh = self.changed_days <= LASTING_DAYS and self.speed_change(weather) <= 1
+        return far and fresh and change < FAR_CHANGE and residual < MOST_LIMIT
 
     def widened(self, limit: float, references: References, weather: Weather, at_worst: bool) -> float:
         """For a temperature that is not known yet, and for waves that are faster than on a dry day."""

@@ -29,7 +29,6 @@ from piezowatch.waveform.quality import SignalNeeds
 
 CORE_MARGINS = (0.025, 0.04)
 """Of the valid range: how well a few cores tell porosity and depth, where the user does not say."""
-SAME_PULSE = 0.01
 SAME_DAY = 1.5
 """Frames of a baseline are averaged if they are at most so many times as far from its middle one as the nearest is."""
 _ANSWERS = len(Answer)
@@ -106,7 +105,7 @@ class ResponseEstimator:
             return None
         if not self._hearing.knows(drive):
             return f"the model was not trained for this pulse: {_in_words(drive)}"
-        if commissioned_with and not _alike(drive, commissioned_with):
+        if commissioned_with and not drive.is_like(commissioned_with):
             return f"the pulse is {_in_words(drive)}, and was {_in_words(commissioned_with)}: commission the path again"
         return None
 
@@ -141,7 +140,7 @@ class ResponseEstimator:
         if strange := self._strange(drive, None):
             return replace(self._nothing, unsuited=strange)
         needs = self._recipe.needs(self._hearing.after(drive).start_s)
-        frames = [frame for frame in baseline.frames if _alike(frame.drive or drive, drive)]
+        frames = [frame for frame in baseline.frames if (frame.drive or drive).is_like(drive)]
         faults = [measure(frame, needs).fault for frame in frames]
         if not (good := [frame for frame, fault in zip(frames, faults, strict=True) if fault is None]):
             return replace(self._nothing, unsuited=f"its baseline is unusable: {faults[0] if faults else 'no frames'}")
@@ -186,11 +185,6 @@ def _readings(frames: Sequence[Frame]) -> NDArray[np.float64]:
     readings = np.array([(f.volts_per_count, f.temperature_c, f.drive_v or None) for f in frames], np.float64)
     readings[:, ::2], readings[:, 1] = np.log(np.abs(readings[:, ::2])), usable(readings[:, 1])
     return readings
-
-
-def _alike(drive: Drive, other: Drive) -> bool:
-    same = (drive.shape, drive.half_waves) == (other.shape, other.half_waves)
-    return same and math.isclose(drive.frequency_hz, other.frequency_hz, rel_tol=SAME_PULSE)
 
 
 def _in_words(drive: Drive) -> str:

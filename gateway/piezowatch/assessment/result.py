@@ -4,6 +4,9 @@ from enum import StrEnum
 
 import msgspec
 
+MAY_PASS = "; weather may be the cause, so this raises no alarm unless it lasts or grows"
+"""Ends the reason of an `unexplained` frame that counts neither for an alarm nor against it."""
+
 
 class Status(StrEnum):
     SOUND = "sound"

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from piezowatch.assessment import limits
-from piezowatch.assessment.limits import Day, History, Weather
+from piezowatch.assessment.limits import History, Weather
 from piezowatch.assessment.references import (
     DOUBT_PER_K,
     STEP_K,
@@ -43,18 +43,23 @@ class Learned(msgspec.Struct):
 
 
 class Look(msgspec.Struct, gc=False):
-    """A frame with a good signal. `excused` is the share by which damage that a model reads slows the waves."""
+    """A frame with a good signal. `doubted` says that a model has no answer for it, and `excused` is the share by
+    which the damage that a model reads slows the waves."""
 
     watch: "Watch"
     frame: Frame
     features: Features
     time_ns: int | None
-    excused: float = 0.0
+    doubted: bool
+    excused: float
 
 
 class Comparison(msgspec.Struct, gc=False):
     """Each reason is set when it holds: a `fault` of the signal, `changed` past the limit, `softened` by a fall in
-    speed that is not excused, and a `caveat` to a frame within the limit."""
+    speed that is not excused, and a `caveat` to a frame within the limit.
+
+    `sure` says that weather cannot be the cause of a change, or of a model's doubt.
+    """
 
     speed_change_pct: float | None = None
     change: float | None = None
@@ -63,6 +68,7 @@ class Comparison(msgspec.Struct, gc=False):
     changed: str | None = None
     softened: str | None = None
     caveat: str | None = None
+    sure: bool = True
 
 
 class _Expected(NamedTuple):
@@ -141,7 +147,7 @@ class Watch:
             return Comparison(gain=round(gain, 3), fault=fault)
 
         narrow = residual / history.widened(self._narrow, references, weather, at_worst=weather.may_freeze)
-        change = shape = max(sudden, min(narrow, history.lasting))
+        change = shape = max(sudden, min(narrow, history.changed_days / limits.LASTING_DAYS))
         if residual < (ROUGH_SPEED if references.span.steady else CLEAR_SPEED):
             shape = max(shape, limits.with_slowing(sudden, weather))
             change = max(shape, history.speed_change(weather))
@@ -150,16 +156,26 @@ class Watch:
         # A poor match that is also faster than any weather has paired the wrong waves.
         matched = residual < (MOST_RESIDUAL if weather.speed < limits.FASTEST_WEATHER else CLEAR_SPEED)
         percent = round(100 * math.expm1(weather.speed), 4) if matched else None
-        comparison = Comparison(percent, round(change, 3), round(gain, 3), caveat=_caveat(weather))
+        sure = change > 1 or history.doubted_days >= limits.LASTING_DAYS
+        comparison = Comparison(percent, round(change, 3), round(gain, 3), caveat=_caveat(weather), sure=sure)
         if change > 1:
             slower = _speed_in_words(weather, fit)
             comparison.changed = f"{'the waveform differs from the baseline' if shape > 1 else slower}, weather aside"
-            if residual < CLEAR_SPEED and history.speed_change(weather, look.excused, rise=False) > 1:
+            excused = 0.0 if history.has_softened and sudden <= 1 else look.excused
+            if residual < CLEAR_SPEED and history.speed_change(weather, excused, rise=False) > 1:
                 comparison.softened = f"{slower}, which neither weather nor decay at the face explains"
+            comparison.sure = not history.may_be_temperature(change, residual, weather)
 
-        time_ns = look.time_ns or (history.recent[-1].time_ns if history.recent else 0) + DAY_NS
+        time_ns = look.time_ns or (history.last_days[-1].time_ns if history.last_days else 0) + DAY_NS
         if history.is_new_day(time_ns):
-            history.add(Day(time_ns, narrow, weather.arrival))
+            history.add(
+                time_ns,
+                weather,
+                usual=residual < self._narrow,
+                unusual=narrow > 1,
+                doubted=look.doubted,
+                softened=bool(comparison.softened),
+            )
             if change < 1:
                 history.add_residual(residual, weather)
             self._wide, self._narrow = history.limits(references)
@@ -167,28 +183,28 @@ class Watch:
         return comparison
 
     def _weather(self, frame: Frame, expected: _Expected, fit: Fit) -> Weather:
-        references, slowest = self.learned.references, self.learned.history.slowest
+        references, dry = self.learned.references, self.learned.history.dry
         speed, early = fit.stretch - references.stretch, -references.span.steady * fit.delay_s / references.travel_s
         if references.temperature_c is not None and (temperature_c := temperature_of(frame)) is not None:
             speed -= references.per_k * (temperature_c - references.temperature_c)
             unknown_k = abs(temperature_c - expected.temperature_c)
             sun_k = temperature_c + limits.SUN_K - self._warmest_c if temperature_c > limits.SUNNY_C else 0.0
-            return Weather(temperature_c, unknown_k, sun_k, speed, speed + early, slowest, DOUBT_PER_K * unknown_k)
+            return Weather(temperature_c, unknown_k, sun_k, speed, speed + early, dry, DOUBT_PER_K * unknown_k)
         # The speed is the only sign of the temperature.
         known, most_k = [each.stretch for each in references.each], MOST_UNKNOWN_K
         if limits.holds_weather(references):
-            slowest, most_k = max(known) - references.stretch, limits.NEAR_K
+            dry, most_k = max(known) - references.stretch, limits.NEAR_K
         unknown_k = min(min(abs(fit.stretch - each) for each in known) / -USUAL_PER_K, most_k)
-        return Weather(None, unknown_k, 0.0, speed, speed + early, slowest, limits.WITHOUT_THERMOMETER)
+        return Weather(None, unknown_k, 0.0, speed, speed + early, dry, limits.WITHOUT_THERMOMETER)
 
     def _is_new_temperature(self, temperature_c: float | None) -> bool:
         return temperature_c is not None and step_of(temperature_c) not in self._steps
 
     def _extend(self, frame: Frame, fit: Fit, temperature_c: float) -> None:
         """By a small step only, and not just after a day that was unusual."""
-        references, recent = self.learned.references, self.learned.history.recent
+        references = self.learned.references
         near = min(abs(temperature_c - known) for known in references.temperatures()) <= limits.NEAR_K
-        if near and fit.residual < SMALL_STEP * self._wide and not (recent and recent[-1].change > 1):
+        if near and fit.residual < SMALL_STEP * self._wide and not self.learned.history.unusual:
             self._use(references.extended(frame, fit))
             self.unsaved = True
 
@@ -242,7 +258,7 @@ def compare(looks: Sequence[Look]) -> list[Comparison]:
 
 
 def _mismatch(frame: Frame, references: References) -> str | None:
-    if frame.drive != references.drive and frame.drive and references.drive:
+    if frame.drive and references.drive and not frame.drive.is_like(references.drive):
         return "the pulse is not the baseline's: set it back, or commission the path again"
     if not covers(frame, references.span):
         return "the record is shorter than the baseline's, or sampled more slowly"

@@ -6,6 +6,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+SAME_PULSE = 0.01
+
 
 class Drive(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     """The pulse on the actuator: `half_waves` half periods from time zero, then nothing."""
@@ -17,6 +19,11 @@ class Drive(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     @property
     def duration_s(self) -> float:
         return self.half_waves / (2 * self.frequency_hz)
+
+    def is_like(self, other: "Drive") -> bool:
+        """The same pulse, but for how a node rounds its frequency."""
+        same = self.shape == other.shape and self.half_waves == other.half_waves
+        return same and abs(self.frequency_hz - other.frequency_hz) <= SAME_PULSE * other.frequency_hz
 
     def wave(self, share: NDArray[np.float64]) -> NDArray[np.float64]:
         """The voltage, in amplitudes, at these shares of the pulse's duration."""
