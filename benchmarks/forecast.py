@@ -78,6 +78,13 @@ def stopped(rng, years):
     return History(days, rng.uniform(10, 18) * grown, rng.uniform(6, 18) * grown)
 
 
+def stepped(rng, years, since_days):
+    """Steady decay or none, with one step of 3 to 6 points and millimetres, so many days before the end."""
+    days = np.arange(0.0, 365 * years)
+    grown = rng.choice([0, rng.uniform(1.5, 4)]) * days / 365 + rng.uniform(3, 6) * (days > days[-1] - since_days)
+    return History(days, rng.uniform(6, 12) + grown, rng.uniform(4, 9) + grown)
+
+
 def readings(history, rng, until_day, every_days=7.0, sensor=0):
     """Rows as `forecast` takes them."""
     days = np.arange(0, until_day, every_days)
@@ -128,6 +135,18 @@ def falsely_growing(make, rng, paths, years, every_days):
     return np.mean([forecast(readings(each, rng, each.days[-1], every_days), {}).growing for each in histories])
 
 
+def rate_after_a_step(rng, paths, since_days):
+    """The median of the rate read over the record's own mean rate, and how often the interval holds that mean."""
+    found = []
+    for _ in range(paths):
+        history = stepped(rng, rng.uniform(1.5, 3), since_days)
+        mean = np.ptp(history.depth_mm) / history.days[-1] * 365.25
+        if rate := forecast(readings(history, rng, history.days[-1]), {}).depth_mm_per_year:
+            found.append((rate.mid / mean, rate.low <= mean <= rate.high))
+    ratios, held = np.array(found).T
+    return np.median(ratios), held.mean()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--paths", type=int, default=200)
@@ -154,6 +173,11 @@ def main():
         shares = [falsely_growing(make, rng, options.paths, years, every_days) for every_days in (7, 1)]
         print(f"  {name:26}{shares[0]:6.1%} {shares[1]:6.1%}")
         count += 2 * options.paths
+    print("After a step: the rate read over the record's mean rate, and coverage of that")
+    for since_days in (20, 60, 150):
+        ratio, held = rate_after_a_step(rng, options.paths, since_days)
+        print(f"  {since_days:3} days on {ratio:6.2f} {held:5.0%}")
+        count += options.paths
     print(f"{(time.process_time() - started) / count * 1000:.1f} ms of CPU a path, with its simulation")
 
 

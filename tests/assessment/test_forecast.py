@@ -109,6 +109,21 @@ def test_decay_in_spurts_has_a_less_certain_rate():
     assert width(lambda y: (y + 0.1) // 0.4 * 0.4) > 1.5 * width(lambda y: y)
 
 
+@pytest.mark.parametrize("weeks_since", [3, 9, 20])
+@pytest.mark.parametrize("steady", [0, 2])
+def test_a_step_is_no_runaway_and_dates_the_limit_that_it_passed(weeks_since, steady):
+    at = (104.5 - weeks_since) * 7 / 365.25
+    said = forecast(record(lambda y: 17 + 6 * (y > at), lambda y: 6 + steady * y + 4 * (y > at)), LIMITS)
+    rate, mean = said.depth_mm_per_year, steady + 4 / 2
+    assert steady < rate.mid < 1.5 * mean and rate.low < mean < rate.high
+    assert said.band[0].depth_mm.mid == pytest.approx(10 + 2 * steady, abs=0.7)
+    assert said.crossings[0].reached and years(said.crossings[0])[1] == pytest.approx(at, abs=0.1)
+
+
+def test_a_step_of_years_ago_is_no_growth():
+    assert not forecast(record(lambda y: 12 + 4 * (y > 1), lambda y: 6 + 4 * (y > 1), weeks=208), LIMITS).growing
+
+
 def test_a_wild_last_reading_moves_nothing():
     readings = record(lambda y: 6 + 5 * y, lambda y: 3 + 4 * y)
     wild = [*readings[:-1], readings[-1]._replace(porosity_pct=55, depth_mm=35)]
@@ -117,8 +132,8 @@ def test_a_wild_last_reading_moves_nothing():
 
 def test_intervals_hold_the_truth_over_many_laws_and_still_paths_get_no_date():
     rng = np.random.default_rng(7)
-    dated, _, covered, _ = np.mean([simulated.dates(law, rng, 25, (1, 2), 91, 7) for law in simulated.LAWS], axis=0)
-    assert dated > 0.85 and 0.8 < covered < 0.97
+    dated, _, covered, _ = np.mean([simulated.dates(law, rng, 75, (1, 2), 91, 7) for law in simulated.LAWS], axis=0)
+    assert dated > 0.85 and 0.87 < covered < 0.97
     assert simulated.falsely_growing(simulated.sound, rng, 100, (0.2, 3), 7) == 0
     assert simulated.falsely_growing(simulated.standing, rng, 100, (0.1, 3), 7) <= 0.02
 

@@ -21,6 +21,7 @@ BAND_POINTS = 13
 SHOWN_ODDS = 30  # on growth against none
 EMERGED_ODDS = 4  # the same, for decay that was seen to set in on sound concrete
 CHANGE_OF_PACE = 0.27  # the standard deviation of the pace's logarithm, one length of the record ahead
+LAGGING, LAG_YEARS = 0.15, 0.3  # decay goes by seasons, so that share of futures falls behind by up to so long
 FINEST = 0.2  # points or millimetres: no reading is taken to be surer than this
 LOSS_SHARE = 0.5  # of the smaller of porosity's and depth's relative errors
 Z_90 = 1.645
@@ -117,7 +118,8 @@ def forecast(readings: Sequence[Reading] | Floats, limits: Limits) -> Forecast:
         return _undated("the readings change no more than weather and noise explain", until_ns, limits, table)
 
     porosity, depth = _paired(porosity, depth, loss, rng)
-    future = _Future(porosity, depth, -years[0], rng.standard_normal(DRAWS))
+    luck, lag = rng.standard_normal(DRAWS), rng.uniform(0, LAG_YEARS, DRAWS) * (rng.random(DRAWS) < LAGGING)
+    future = _Future(porosity, depth, -years[0], luck, lag)
     crossings = tuple(_crossing(name, future.reach(pairs), until_ns, years[0]) for name, pairs in limits.items())
     return Forecast(
         growing=True,
@@ -221,6 +223,7 @@ class _Future(NamedTuple):
     depth: Curves
     record_years: float
     luck: Floats
+    lag: Floats
 
     def _paced(self, years: Floats, luck: Floats) -> Floats:
         ahead = np.clip(years / self.record_years, 0, 1e6)
@@ -229,14 +232,15 @@ class _Future(NamedTuple):
     def reach(self, pairs: Sequence[tuple[float, float]]) -> Floats:
         # No porosity is asked of decay that only has to be as deep as the reinforcement.
         each = [np.maximum(self.porosity.reach(p or -np.inf), self.depth.reach(h or -np.inf)) for p, h in pairs]
-        return self._paced(np.min(each, axis=0), self.luck)
+        years = self._paced(np.min(each, axis=0), self.luck)
+        return years + self.lag * (years > -LAG_YEARS)  # what is long past cannot fall behind
 
     def band(self, until_ns: int, crossings: Sequence[Crossing]) -> tuple[Point, ...]:
         """As far ahead as the record is long, or up to three times that to take in a date."""
         dates = [(each.time_ns - until_ns) / YEAR_NS for each in crossings if each.time_ns and not each.reached]
         end = np.clip(1.2 * min(dates, default=0), self.record_years, 3 * self.record_years)
         years = np.linspace(0, min(end, HORIZON_YEARS), BAND_POINTS)
-        paced = self._paced(years, -self.luck[:, None])
+        paced = self._paced(np.maximum(years - self.lag[:, None], 0), -self.luck[:, None])
         porosity, depth = _spans(np.clip(self.porosity.at(paced), 0, 100)), _spans(self.depth.at(paced).clip(0))
         times = (until_ns + round(each * YEAR_NS) for each in years)
         spans = (itertools.starmap(Span, zip(*each, strict=True)) for each in (porosity, depth))

@@ -4,10 +4,14 @@ A curve stands at `start` until its onset, and then rises as a power of the time
 the decay, above 1 where it feeds on itself. Onset and power are tried on a grid. Given them, a curve is linear in its
 start and rise, so that generalised least squares gives those and the weight of the evidence in closed form.
 
+The record may also hold one step, as after a hard frost. A curve through it would read as a runaway, so it is weighed
+as a thing of its own, which may come again.
+
 Times are in years, and 0 is the last reading.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +31,8 @@ NEW_SENSOR = 10.0  # an earlier sensor's readings tell how fast the damage grew,
 # How far the past may have strayed from the present law, by a change of pace and by fits and starts. Both are in shares
 # of the readings' range, and each pair has its prior weight.
 STRAYS = {(0.03, 0.0): 1.0, (0.3, 0.0): 0.1, (3.0, 0.0): 0.003, (0.1, 0.08): 0.03}
+STEP_WEIGHT, STEP_SHARE = 0.05, 0.5  # its prior weight, and its size in shares of the readings' range
+STEP_IS_NEWS_YEARS = 1.0  # for so long a step up counts as growth by itself
 
 
 @dataclass(frozen=True)
@@ -46,12 +52,17 @@ class Series:
 
 @dataclass(frozen=True)
 class Curves:
-    """Equally likely curves, one a row. `odds` is the logarithm of the odds on growth against none."""
+    """Equally likely curves, one a row. `odds` is the logarithm of the odds on growth against none.
+
+    Before `step_years` each stood lower by its `step`, which is 0 for most.
+    """
 
     start: Floats
     rise: Floats
     age: Floats
     power: Floats
+    step: Floats
+    step_years: float
     odds: float
 
     def at(self, years: Floats) -> Floats:
@@ -60,7 +71,9 @@ class Curves:
         return self.start[:, None] + self.rise[:, None] * since ** self.power[:, None]
 
     def __getitem__(self, rows: NDArray[np.int64]) -> "Curves":
-        return Curves(self.start[rows], self.rise[rows], self.age[rows], self.power[rows], self.odds)
+        each = (self.start, self.rise, self.age, self.power, self.step)
+        start, rise, age, power, step = (values[rows] for values in each)
+        return Curves(start, rise, age, power, step, self.step_years, self.odds)
 
     def level(self) -> Floats:
         return self.start + self.rise
@@ -69,8 +82,23 @@ class Curves:
         """The present growth in a year."""
         return self.rise * self.power / self.age
 
+    def hastened(self, more: Floats, age: float) -> "Curves":
+        """Those that are to grow by `more` a year go on from where they stand, in straight lines of that age."""
+        rise, old = (self.rate() + more) * age, more == 0
+        return replace(
+            self,
+            start=np.where(old, self.start, self.level() - rise),
+            rise=np.where(old, self.rise, rise),
+            age=np.where(old, self.age, age),
+            power=np.where(old, self.power, 1.0),
+        )
+
     def reach(self, level: float) -> Floats:
         """When each curve comes to the level: minus infinity if it began there, and infinity if it never does."""
+        years = self._smoothly(level)
+        return np.where(years < self.step_years, np.minimum(self._smoothly(level + self.step), self.step_years), years)
+
+    def _smoothly(self, level: float | Floats) -> Floats:
         share = np.maximum(level - self.start, 0) / np.maximum(self.rise, 1e-9)
         years = np.where(self.rise > 0, self.age * (share ** (1 / self.power) - 1), np.inf)
         return np.where(self.start >= level, -np.inf, years)
@@ -85,19 +113,21 @@ def fit(series: Series, draws: int, rng: "np.random.Generator") -> Curves:  # in
     shapes[-1] = 0
     prior = np.append(np.tile(list(POWERS.values()), len(ONSETS)) / (sum(POWERS.values()) * len(ONSETS)), 0.5)
 
-    # Axes from here on: how far the past strays, the share of the start, the shape.
-    lower = np.linalg.cholesky(_covariances(series))
+    # Axes from here on: how far the past strays, with the step last; the share of the start; the shape.
+    covariances = _covariances(series)
+    step = _likeliest_step(series, covariances[0])
+    lower = np.linalg.cholesky(np.concatenate([covariances, [covariances[0] + step.covariance]]))
     whiten = np.linalg.inv(lower)
     level = max(series.value.max(), series.sigma[-1])
     y, one = (whiten @ series.value)[:, None, :], whiten.sum(axis=2)[:, None, :]
     shape = shapes @ whiten.transpose(0, 2, 1)
-    start_precision = (level * START_SHARES[:, None]) ** -2 * np.ones(len(age))
-    start_precision[:, -1] = level**-2
+    start_precision = (level * START_SHARES[:, None]) ** -2 * np.ones((len(lower), 1, len(age)))
+    start_precision[..., -1] = start_precision[-1, -1] = level**-2  # the start takes in the step
     ss, sr, rr = _dot(one, one) + start_precision, _dot(one, shape), _dot(shape, shape) + level**-2
     sy, ry = _dot(one, y), _dot(shape, y)
     determinant = ss * rr - sr**2
     start, rise = (rr * sy - sr * ry) / determinant, (ss * ry - sr * sy) / determinant
-    spread = np.log(np.diagonal(lower, axis1=1, axis2=2)).sum(axis=1) - np.log(list(STRAYS.values()))
+    spread = np.log(np.diagonal(lower, axis1=1, axis2=2)).sum(axis=1) - np.log([*STRAYS.values(), step.weight])
     evidence = (start * sy + rise * ry - _dot(y, y) + np.log(start_precision / determinant)) / 2
     evidence += np.log(prior) - spread[:, None, None]
 
@@ -113,9 +143,39 @@ def fit(series: Series, draws: int, rng: "np.random.Generator") -> Curves:  # in
     possible = (rises >= 0) & (starts > -START_SHARES[0] * 2 * level)
     kept = np.resize(np.flatnonzero(possible) if possible.mean() > 0.05 else np.arange(tries), draws)
     starts, rises = (starts + np.minimum(rises, 0))[kept], np.maximum(rises, 0)[kept]
-    rising = np.logaddexp.reduce(np.where(rise > 0, evidence, -np.inf)[..., :-1], axis=None)
-    odds = float(rising - np.logaddexp.reduce(evidence[..., -1], axis=None))
-    return Curves(starts, rises, age[picked[2]][kept], power[picked[2]][kept], odds)
+    rising, standing = rise > 0, np.zeros(evidence.shape, bool)
+    rising[..., -1], standing[..., -1] = False, True
+    if step.size > 0 and step.years > -STEP_IS_NEWS_YEARS:
+        rising[-1], standing[-1] = True, False
+    odds = float(np.logaddexp.reduce(evidence[rising]) - np.logaddexp.reduce(evidence[standing]))
+    steps = max(step.size, 0) * (picked[0][kept] == len(STRAYS))
+    curves = Curves(starts, rises, age[picked[2]][kept], power[picked[2]][kept], steps, step.years, odds)
+    return curves.hastened(steps / length * rng.standard_exponential(draws), length)  # one says little of how often
+
+
+class _Step(NamedTuple):
+    years: float
+    size: float
+    weight: float
+    covariance: Floats
+
+
+def _likeliest_step(series: Series, covariance: Floats) -> _Step:
+    """The one that a straight line leaves most unexplained. It falls within a slice, which has some of it."""
+    count = len(series.years)
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance))
+    line, _ = np.linalg.qr(whiten @ np.vander(series.years, 2))
+    later = np.tri(count)[:, 1:]  # a column for each place between two slices
+    steps = whiten @ later
+    steps -= line @ (line.T @ steps)
+    norms = (steps**2).sum(axis=0) + 1e-12
+    sizes = (whiten @ series.value) @ steps / norms
+    gains = sizes**2 * norms
+    best = int(gains.argmax())
+    second = max((each for each in (best - 1, best + 1) if 0 <= each < count - 1), key=gains.__getitem__)
+    size = np.linalg.lstsq(steps[:, [best, second]], whiten @ series.value, rcond=1e-6)[0].sum()
+    earlier = (1 - later[:, [best, second]]) * STEP_SHARE * np.ptp(series.value)
+    return _Step(series.years[best + 1], size, STEP_WEIGHT / count, earlier @ earlier.T)
 
 
 def _dot(a: Floats, b: Floats) -> Floats:
