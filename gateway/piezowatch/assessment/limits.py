@@ -24,6 +24,7 @@ NEAR_K = 6.0  # a temperature this near to a reference's is as good as known
 GLUE_K = 20.0  # glue that softens moves a patch's resonance only so far
 SUN_K, SUNNY_C = 12.0, 10.0  # by so much the face may be warmer than the thermometer, on a day that is this warm
 MOST_FASTER, MOST_LIMIT = 0.03, 0.8
+NEAR_MISS = 0.5
 FAR_CHANGE = 1.5  # the most that a temperature far from the known ones does, where it moves a resonance into the band
 
 SCATTERS, MOST_OWN = 2.5, 0.55
@@ -50,7 +51,8 @@ class Weather(msgspec.Struct, frozen=True, gc=False):
     past them the sun may have warmed the face.
 
     `speed` has the temperature taken out, to within `slack`. `arrival` is the same with a delay counted as a fall in
-    speed, which is how it looks where transducers ring. Above the speed `dry`, the face may be wet or frozen.
+    speed, which is how it looks where transducers ring. `fastest` is the greater of the two, and `wet` how far that
+    is above a dry day's, as it is when the face is wet or frozen.
     """
 
     temperature_c: float | None
@@ -58,7 +60,8 @@ class Weather(msgspec.Struct, frozen=True, gc=False):
     sun_k: float
     speed: float
     arrival: float
-    dry: float
+    fastest: float
+    wet: float
     slack: float
 
     @property
@@ -143,9 +146,12 @@ class History(msgspec.Struct):
     def speed_change(self, weather: Weather, excused: float = 0.0, rise: bool = True) -> float:
         """Over its limit. `excused` is a fall that has another cause."""
         slack = weather.slack + excused
-        lasting = min(self.fall, -2 * weather.arrival)  # a frame that is back to normal ends it
-        falls = -max(weather.speed, weather.arrival) / (SUDDEN_FALL + slack), lasting / (LASTING_FALL + slack)
-        return max(*falls, rise * weather.speed / (SUDDEN_RISE + slack))
+        change = -weather.fastest / (SUDDEN_FALL + slack)
+        if rise and weather.speed > 0:
+            change = weather.speed / (SUDDEN_RISE + slack)
+        if self.fall > 0:  # a frame that is back to normal ends it
+            change = max(change, min(self.fall, -2 * weather.arrival) / (LASTING_FALL + slack))
+        return change
 
     def may_be_temperature(self, change: float, residual: float, weather: Weather) -> bool:
         """Whether a frame that is past its limit may be so only for a temperature that the path has never met."""
@@ -153,22 +159,32 @@ class History(msgspec.Struct):
         fresh = self.changed_days <= LASTING_DAYS and self.speed_change(weather) <= 1
         return far and fresh and change < FAR_CHANGE and residual < MOST_LIMIT
 
-    def widened(self, limit: float, references: References, weather: Weather, at_worst: bool) -> float:
-        """For a temperature that is not known yet, and for waves that are faster than on a dry day."""
-        spread = max(references.spread, WIDEST_SPREAD) if at_worst else references.spread
-        faster = min(max(weather.speed - weather.dry, weather.arrival - weather.dry, 0), MOST_FASTER)
-        faster *= weather.speed < FASTEST_WEATHER + weather.slack
-        own = self.residuals_per_k
-        per_k = max(KELVIN_PER_LENGTH * min(references.length, MOST_LENGTH), own[len(own) // 2] if len(own) > 2 else 0)
-        by_glue = per_k * min(max(weather.unknown_k, at_worst * weather.sun_k), GLUE_K)
-        warmer = max(by_glue, KELVIN_PER_PHASE * references.phase * weather.unknown_k)
-        return min(math.hypot(limit, warmer, FASTER_PER_SPREAD * spread * faster), MOST_LIMIT)
 
-    def limits(self, references: References) -> tuple[float, float]:
-        """The wide and the narrow one. A path that scatters more than most has both the wider for it."""
-        own = SCATTERS * self.residuals[len(self.residuals) // 2] if self.residuals else 0.0
-        wide = max(_wide_limit(references), min(own, MOST_OWN))
-        return wide, _narrowed(wide, max(own, NARROWEST, NARROW_PER_SPREAD * references.spread), len(self.residuals))
+class Limits:
+    """To a path's residual, as its references and its history stand. One that scatters more than most has both the
+    `wide` and the `narrow` one the wider for it."""
+
+    __slots__ = ("_per_k", "_phase_per_k", "_spread", "_worst_spread", "narrow", "wide")
+
+    def __init__(self, references: References, history: History) -> None:
+        days, per_k, spread = history.residuals, history.residuals_per_k, references.spread
+        own = SCATTERS * days[len(days) // 2] if days else 0.0
+        self.wide = max(_wide_limit(references), min(own, MOST_OWN))
+        self.narrow = _narrowed(self.wide, max(own, NARROWEST, NARROW_PER_SPREAD * spread), len(days))
+        own_per_k = per_k[len(per_k) // 2] if len(per_k) > 2 else 0
+        self._per_k = max(KELVIN_PER_LENGTH * min(references.length, MOST_LENGTH), own_per_k)
+        self._phase_per_k = KELVIN_PER_PHASE * references.phase
+        self._spread, self._worst_spread = spread, max(spread, WIDEST_SPREAD)
+
+    def widened(self, limit: float, weather: Weather, at_worst: bool) -> float:
+        """For a temperature that is not known yet, and for waves that are faster than on a dry day."""
+        kelvins, spread = weather.unknown_k, self._spread
+        if at_worst:
+            kelvins, spread = weather.sun_k if weather.sun_k > kelvins else kelvins, self._worst_spread
+        by_glue = self._per_k * (kelvins if kelvins < GLUE_K else GLUE_K)
+        by_phase = self._phase_per_k * weather.unknown_k
+        limit = math.hypot(limit, by_glue if by_glue > by_phase else by_phase, FASTER_PER_SPREAD * spread * weather.wet)
+        return limit if limit < MOST_LIMIT else MOST_LIMIT
 
 
 def holds_weather(references: References) -> bool:
@@ -189,8 +205,8 @@ def _wide_limit(references: References) -> float:
 
 def with_slowing(change: float, weather: Weather) -> float:
     """Decay both changes the waves' shape and slows them, so two near misses add up."""
-    past_moisture = -max(weather.speed, weather.arrival) - 2 * MOISTURE - weather.slack
-    return math.hypot(change, past_moisture / (SUDDEN_FALL - 2 * MOISTURE)) if change > 0.5 and past_moisture > 0 else 0
+    past_moisture = -weather.fastest - 2 * MOISTURE - weather.slack
+    return math.hypot(change, past_moisture / (SUDDEN_FALL - 2 * MOISTURE)) if past_moisture > 0 else 0
 
 
 def _narrowed(wide: float, own: float, count: int) -> float:

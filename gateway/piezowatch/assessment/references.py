@@ -106,8 +106,8 @@ def temperature_of(frame: Frame) -> float | None:
 
 def level_v(frame: Frame, fit: Fit, drive_v: float | None) -> float:
     """At the baseline's drive: a harvester's may sag, and where both state theirs that is no change in the path."""
-    then_v, now_v = abs(drive_v or 0), abs(frame.drive_v or 0)
-    return abs(fit.level * frame.volts_per_count) * (then_v / now_v if min(then_v, now_v) > 1e-6 else 1)
+    level, now_v = abs(fit.level * frame.volts_per_count), frame.drive_v
+    return level * abs(drive_v / now_v) if drive_v and now_v and min(abs(drive_v), abs(now_v)) > 1e-6 else level
 
 
 def noise_share(frame: Frame, features: Features, fit: Fit, span: Span) -> float:
@@ -156,12 +156,12 @@ def _aligned(anchor: Frame, frames: Sequence[Frame], span: Span) -> dict[Frame, 
     """On the anchor's time axis. A frame from far other weather gets there by way of one that is more like it."""
     fits = {anchor: stretch.trace_of(anchor, span)}
     others = [frame for frame in frames if frame is not anchor]
-    templates = stretch.templates_of(fits[anchor].trace[None], span) * len(others)
-    direct = zip(others, stretch.fit(others, span, templates, [0.0] * len(others)), strict=True)
+    templates = stretch.templates_of(fits[anchor].trace[None], span, [0.0]) * len(others)
+    direct = zip(others, stretch.fit(others, templates), strict=True)
     for frame, fit in sorted(direct, key=lambda pair: pair[1].residual):
         if fit.residual > UNLIKE / 2 and len(fits) > 1:
             near = max(list(fits.values())[-200:], key=lambda known: float(known.trace @ fit.trace))
-            (fit,) = stretch.fit([frame], span, stretch.templates_of(near.trace[None], span), [near.stretch])
+            (fit,) = stretch.fit([frame], stretch.templates_of(near.trace[None], span, [near.stretch]))
         if fit.residual < UNLIKE:
             fits[frame] = fit
     return fits

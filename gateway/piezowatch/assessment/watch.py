@@ -2,14 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import msgspec
 import numpy as np
 
 from piezowatch.assessment import limits
-from piezowatch.assessment.limits import History, Weather
+from piezowatch.assessment.limits import History, Limits, Weather
 from piezowatch.assessment.references import (
     DOUBT_PER_K,
     STEP_K,
@@ -32,6 +31,7 @@ SMALL_STEP = 0.6  # references grow only by frames that differ from them by this
 MOST_UNKNOWN_K = 25.0
 MOST_GAIN = 3.0
 CLEAR_SPEED, ROUGH_SPEED = 0.5, 0.75  # residuals up to which the stretch measures speed, and shows a change of it
+FAR_TEMPERATURE = "this temperature is far from those that the path knows, so only a large change would show"
 
 
 class Learned(msgspec.Struct):
@@ -71,9 +71,8 @@ class Comparison(msgspec.Struct, gc=False):
     sure: bool = True
 
 
-class _Expected(NamedTuple):
+class _Expected(msgspec.Struct, gc=False):
     template: Template
-    stretch: float
     level_v: float
     temperature_c: float
 
@@ -81,7 +80,7 @@ class _Expected(NamedTuple):
 class Watch:
     """One baseline's. `unsaved` says that it has learned something, and is for whoever keeps it to reset."""
 
-    __slots__ = ("_narrow", "_steps", "_traces", "_warmest_c", "_wide", "expected", "learned", "unsaved")
+    __slots__ = ("_limits", "_steps", "_traces", "_warmest_c", "expected", "learned", "unsaved")
 
     def __init__(self, learned: Learned, unsaved: bool = False) -> None:
         self.learned, self.unsaved = learned, unsaved
@@ -89,9 +88,9 @@ class Watch:
 
     def _use(self, references: References) -> None:
         self.learned.references = references
-        self._steps = frozenset(map(step_of, references.temperatures()))
-        self._warmest_c = max(references.temperatures(), default=0.0)
-        self._wide, self._narrow = self.learned.history.limits(references)
+        known = references.temperatures()
+        self._steps, self._warmest_c = frozenset(map(step_of, known)), max(known, default=0.0)
+        self._limits = Limits(references, self.learned.history)
         self.expected: dict[float, _Expected] = {}
         self._traces: Floats | None = None
 
@@ -130,34 +129,38 @@ class Watch:
 
     def likelier(self, key: float, fit: Fit) -> float | None:
         """A reference that is more like the frame: a face in the sun is warmer than the thermometer says."""
-        if len(self.learned.references.each) == 1 or (not key % 1 and fit.residual < 0.6 * self._narrow):
+        if len(self.learned.references.each) == 1 or (not key % 1 and fit.residual < 0.6 * self._limits.narrow):
             return None
-        likeness = self.traces @ fit.trace
-        best = int(likeness.argmax())
-        clearly = 1.0 if key % 1 else 0.85
-        return best + 0.5 if best + 0.5 != key and 1 - likeness.item(best) ** 2 < clearly * fit.residual**2 else None
+        likeness = self.traces.dot(fit.counts)
+        best = int(likeness.argmax() if fit.level > 0 else likeness.argmin())
+        left, clearly = 1 - (likeness.item(best) / fit.level) ** 2, 1.0 if key % 1 else 0.85
+        return best + 0.5 if best + 0.5 != key and left < clearly * fit.residual**2 else None
 
     def judge(self, look: Look, expected: _Expected, fit: Fit) -> Comparison:
         """And learn from it."""
-        references, history, residual = self.learned.references, self.learned.history, fit.residual
+        references, history, own, residual = self.learned.references, self.learned.history, self._limits, fit.residual
         weather = self._weather(look.frame, expected, fit)
-        sudden = residual / history.widened(self._wide, references, weather, at_worst=True)
+        shape = sudden = residual / own.widened(own.wide, weather, at_worst=True)
         gain = level_v(look.frame, fit, references.drive_v) / expected.level_v
         if (sudden > 1 or not 1 / MOST_GAIN < gain < MOST_GAIN) and (fault := _fault(look, fit, sudden, gain)):
             return Comparison(gain=round(gain, 3), fault=fault)
 
-        narrow = residual / history.widened(self._narrow, references, weather, at_worst=weather.may_freeze)
-        change = shape = max(sudden, min(narrow, history.changed_days / limits.LASTING_DAYS))
+        usual, narrow = residual < own.narrow, 0.0
+        if not usual:
+            narrow = residual / own.widened(own.narrow, weather, at_worst=weather.may_freeze)
+            shape = max(sudden, min(narrow, history.changed_days / limits.LASTING_DAYS))
+        change = shape
         if residual < (ROUGH_SPEED if references.span.steady else CLEAR_SPEED):
-            shape = max(shape, limits.with_slowing(sudden, weather))
+            if sudden > limits.NEAR_MISS:
+                shape = max(shape, limits.with_slowing(sudden, weather))
             change = max(shape, history.speed_change(weather))
-        if change < 1 and narrow < 1 and self._is_new_temperature(weather.temperature_c):
-            self._extend(look.frame, fit, weather.temperature_c or 0.0)
         # A poor match that is also faster than any weather has paired the wrong waves.
         matched = residual < (MOST_RESIDUAL if weather.speed < limits.FASTEST_WEATHER else CLEAR_SPEED)
-        percent = round(100 * math.expm1(weather.speed), 4) if matched else None
-        sure = change > 1 or history.doubted_days >= limits.LASTING_DAYS
-        comparison = Comparison(percent, round(change, 3), round(gain, 3), caveat=_caveat(weather), sure=sure)
+        percent = round(1e6 * math.expm1(weather.speed)) / 1e4 if matched else None
+        comparison = Comparison(percent, round(1e3 * change) / 1e3, round(1e3 * gain) / 1e3)
+        temperature_c = weather.temperature_c
+        if temperature_c is not None and weather.unknown_k > 2 * limits.NEAR_K:
+            comparison.caveat = FAR_TEMPERATURE
         if change > 1:
             slower = _speed_in_words(weather, fit)
             comparison.changed = f"{'the waveform differs from the baseline' if shape > 1 else slower}, weather aside"
@@ -165,46 +168,45 @@ class Watch:
             if residual < CLEAR_SPEED and history.speed_change(weather, excused, rise=False) > 1:
                 comparison.softened = f"{slower}, which neither weather nor decay at the face explains"
             comparison.sure = not history.may_be_temperature(change, residual, weather)
+        else:
+            comparison.sure = history.doubted_days >= limits.LASTING_DAYS
+            if narrow < 1 and temperature_c is not None and step_of(temperature_c) not in self._steps:
+                self._extend(look.frame, fit, temperature_c)
 
         time_ns = look.time_ns or (history.last_days[-1].time_ns if history.last_days else 0) + DAY_NS
         if history.is_new_day(time_ns):
-            history.add(
-                time_ns,
-                weather,
-                usual=residual < self._narrow,
-                unusual=narrow > 1,
-                doubted=look.doubted,
-                softened=bool(comparison.softened),
-            )
+            softened = bool(comparison.softened)
+            history.add(time_ns, weather, usual=usual, unusual=narrow > 1, doubted=look.doubted, softened=softened)
             if change < 1:
                 history.add_residual(residual, weather)
-            self._wide, self._narrow = history.limits(references)
-            self.unsaved = True
+            self._limits, self.unsaved = Limits(references, history), True
         return comparison
 
     def _weather(self, frame: Frame, expected: _Expected, fit: Fit) -> Weather:
-        references, dry = self.learned.references, self.learned.history.dry
-        speed, early = fit.stretch - references.stretch, -references.span.steady * fit.delay_s / references.travel_s
+        references, dry, sun_k = self.learned.references, self.learned.history.dry, 0.0
+        speed = fit.stretch - references.stretch
         if references.temperature_c is not None and (temperature_c := temperature_of(frame)) is not None:
             speed -= references.per_k * (temperature_c - references.temperature_c)
             unknown_k = abs(temperature_c - expected.temperature_c)
-            sun_k = temperature_c + limits.SUN_K - self._warmest_c if temperature_c > limits.SUNNY_C else 0.0
-            return Weather(temperature_c, unknown_k, sun_k, speed, speed + early, dry, DOUBT_PER_K * unknown_k)
-        # The speed is the only sign of the temperature.
-        known, most_k = [each.stretch for each in references.each], MOST_UNKNOWN_K
-        if limits.holds_weather(references):
-            dry, most_k = max(known) - references.stretch, limits.NEAR_K
-        unknown_k = min(min(abs(fit.stretch - each) for each in known) / -USUAL_PER_K, most_k)
-        return Weather(None, unknown_k, 0.0, speed, speed + early, dry, limits.WITHOUT_THERMOMETER)
-
-    def _is_new_temperature(self, temperature_c: float | None) -> bool:
-        return temperature_c is not None and step_of(temperature_c) not in self._steps
+            slack = DOUBT_PER_K * unknown_k
+            if temperature_c > limits.SUNNY_C:
+                sun_k = temperature_c + limits.SUN_K - self._warmest_c
+        else:  # the speed is the only sign of the temperature
+            known, most_k = [each.stretch for each in references.each], MOST_UNKNOWN_K
+            if limits.holds_weather(references):
+                dry, most_k = max(known) - references.stretch, limits.NEAR_K
+            unknown_k = min(min(abs(fit.stretch - each) for each in known) / -USUAL_PER_K, most_k)
+            temperature_c, slack = None, limits.WITHOUT_THERMOMETER
+        arrival = speed - references.span.steady * fit.delay_s / references.travel_s
+        fastest = speed if speed > arrival else arrival
+        wet = min(fastest - dry, limits.MOST_FASTER) if fastest > dry and speed < limits.FASTEST_WEATHER + slack else 0
+        return Weather(temperature_c, unknown_k, sun_k, speed, arrival, fastest, wet, slack)
 
     def _extend(self, frame: Frame, fit: Fit, temperature_c: float) -> None:
         """By a small step only, and not just after a day that was unusual."""
         references = self.learned.references
         near = min(abs(temperature_c - known) for known in references.temperatures()) <= limits.NEAR_K
-        if near and fit.residual < SMALL_STEP * self._wide and not self.learned.history.unusual:
+        if near and fit.residual < SMALL_STEP * self._limits.wide and not self.learned.history.unusual:
             self._use(references.extended(frame, fit))
             self.unsaved = True
 
@@ -214,12 +216,6 @@ def _speed_in_words(weather: Weather, fit: Fit) -> str:
         return f"waves, or the trigger, come {fit.delay_s * 1e6:.2g} µs later than at commissioning"
     share = math.expm1(weather.speed)
     return f"waves are {100 * abs(share):.1f} % {'slower' if share < 0 else 'faster'} than at commissioning"
-
-
-def _caveat(weather: Weather) -> str | None:
-    if weather.temperature_c is None or weather.unknown_k <= 2 * limits.NEAR_K:
-        return None
-    return "this temperature is far from those that the path knows, so only a large change would show"
 
 
 def _fault(look: Look, fit: Fit, change: float, gain: float) -> str | None:
@@ -241,13 +237,14 @@ def compare(looks: Sequence[Look]) -> list[Comparison]:
         if fault := _mismatch(look.frame, look.watch.learned.references):
             found[place] = Comparison(fault=fault)
         else:
-            waiting.append((place, look))
+            waiting.append(place)
     while waiting:
         again, taught = [], set()
-        for (place, look), (expected, fit) in zip(waiting, _best_fits([look for _, look in waiting]), strict=True):
+        for place, expected, fit in zip(waiting, *_best_fits([looks[place] for place in waiting]), strict=True):
+            look = looks[place]
             watch = look.watch
             if watch in taught:
-                again.append((place, look))
+                again.append(place)
                 continue
             references = watch.learned.references
             found[place] = watch.judge(look, expected, fit)
@@ -265,33 +262,38 @@ def _mismatch(frame: Frame, references: References) -> str | None:
     return None
 
 
-def _best_fits(looks: Sequence[Look]) -> list[tuple[_Expected, Fit]]:
+def _best_fits(looks: Sequence[Look]) -> tuple[list[_Expected], list[Fit]]:
     keys = [look.watch.key(look.frame) for look in looks]
-    fits = _fits(looks, keys)
+    expected, fits = _fits(looks, keys)
     others = {
         place: other
-        for place, (look, key, (_, fit)) in enumerate(zip(looks, keys, fits, strict=True))
-        if (other := look.watch.likelier(key, fit)) is not None
+        for place, look in enumerate(looks)
+        if (other := look.watch.likelier(keys[place], fits[place])) is not None
     }
-    for place, second in zip(others, _fits([looks[place] for place in others], list(others.values())), strict=True):
-        if second[1].residual < fits[place][1].residual:
-            fits[place] = second if keys[place] % 1 else (fits[place][0], second[1])
-    return fits
+    if others:
+        second = _fits([looks[place] for place in others], list(others.values()))
+        for place, other_expected, fit in zip(others, *second, strict=True):
+            if fit.residual < fits[place].residual:
+                fits[place] = fit
+                if keys[place] % 1:
+                    expected[place] = other_expected
+    return expected, fits
 
 
-def _fits(looks: Sequence[Look], keys: Sequence[float]) -> list[tuple[_Expected, Fit]]:
-    alike: dict[Span, list[int]] = defaultdict(list)
-    for place, look in enumerate(looks):
-        alike[look.watch.learned.references.span].append(place)
-    found: dict[int, tuple[_Expected, Fit]] = {}
-    for span, places in alike.items():
-        wanted = [(looks[place].watch, keys[place]) for place in places]
-        if new := {(watch, key): watch.blend(key) for watch, key in wanted if key not in watch.expected}:
-            templates = stretch.templates_of(np.array([blend[0] for blend in new.values()]), span)
-            for ((watch, key), blend), template in zip(new.items(), templates, strict=True):
-                watch.expected[key] = _Expected(template, *blend[1:])
-        expected = [watch.expected[key] for watch, key in wanted]
-        frames = [looks[place].frame for place in places]
-        fits = stretch.fit(frames, span, [each.template for each in expected], [each.stretch for each in expected])
-        found.update(zip(places, zip(expected, fits, strict=True), strict=True))
-    return [found[place] for place in range(len(looks))]
+def _fits(looks: Sequence[Look], keys: Sequence[float]) -> tuple[list[_Expected], list[Fit]]:
+    wanted = list(zip(looks, keys, strict=True))
+    if new := {(look.watch, key) for look, key in wanted if key not in look.watch.expected}:
+        _expect(new)
+    expected = [look.watch.expected[key] for look, key in wanted]
+    return expected, stretch.fit([look.frame for look in looks], [each.template for each in expected])
+
+
+def _expect(wanted: Iterable[tuple[Watch, float]]) -> None:
+    alike: dict[Span, list[tuple[Watch, float]]] = defaultdict(list)
+    for watch, key in wanted:
+        alike[watch.learned.references.span].append((watch, key))
+    for span, group in alike.items():
+        traces, stretches, *rest = zip(*(watch.blend(key) for watch, key in group), strict=True)
+        templates = stretch.templates_of(np.array(traces), span, stretches)
+        for (watch, key), *parts in zip(group, templates, *rest, strict=True):
+            watch.expected[key] = _Expected(*parts)

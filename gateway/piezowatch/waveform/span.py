@@ -1,7 +1,7 @@
 """The times and frequencies in which a path's signal lies, found from its own recordings."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 
 import msgspec
@@ -14,14 +14,11 @@ from piezowatch.waveform.features import LEAD_SAMPLES, gate_index
 Floats = NDArray[np.float32]
 
 POINTS_A_CYCLE = 2.6
-FINE_POINTS_A_CYCLE = 8  # at the band's top. A straight line between such points is true to about 1 % in the band
-SKIRT = 1.25  # the filter falls to nothing over this ratio above the band
 SPARE_RECORD = 0.04  # is left for waves that come later than they did
 STEPS_AN_OCTAVE = 2
-RATE_STEP = 0.01
 
 
-class Span(msgspec.Struct, frozen=True):
+class Span(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     """Times count from the drive's start. Waves set out at `origin_s`, the middle of the pulse if that is known.
 
     `steady` is false where the trigger is known to wander.
@@ -53,65 +50,7 @@ def grid(span: Span) -> tuple[Floats, Floats]:
     times = np.linspace(span.start_s, span.end_s, span.points)
     length = span.end_s - span.start_s
     rise = (times - span.start_s) / min(span.cycle_s, length / 8)
-    return (times - span.origin_s).astype(np.float32), _ramp(np.minimum(rise, (span.end_s - times) / (length / 8)))
-
-
-def sampling_of(frame: Frame, span: Span) -> tuple[float, int]:
-    """The frame's rate to within `RATE_STEP`, and how many of its samples are read. Those alike share a filter."""
-    rate_hz = 1e6 * math.exp(RATE_STEP * round(math.log(frame.sample_rate_hz / 1e6) / RATE_STEP))
-    left = frame.samples.size - gate_index(frame, span.start_s)
-    return rate_hz, min(left, math.ceil(rate_hz * (1.15 * span.end_s - span.start_s)))
-
-
-class Filtered:
-    """Frames with one `sampling_of`, cut to a span's band and sampled finely enough to be read anywhere."""
-
-    def __init__(self, frames: Sequence[Frame], span: Span) -> None:
-        rate_hz, count = sampling_of(frames[0], span)
-        firsts = [gate_index(frame, span.start_s) for frame in frames]
-        rows = np.array([f.samples[first : first + count] for f, first in zip(frames, firsts, strict=True)], np.float32)
-        taper, size, gains, fine = _filter(span, rate_hz, count)
-        rows -= rows[:, -1:]
-        rows *= taper
-        spectra = np.fft.rfft(rows, size)[:, : gains.size]
-        spectra *= gains
-        self._values = np.asarray(np.fft.irfft(spectra, fine), np.float32).ravel()
-        clocks = [
-            (f.sample_rate_hz, span.origin_s * f.sample_rate_hz + f.pretrigger_samples - first)
-            for f, first in zip(frames, firsts, strict=True)
-        ]
-        self._clocks = np.array(clocks) * (fine / size)  # each row's rate, and the place of its origin
-        self._fine, self._last = fine, rows.shape[1] * fine / size - 2
-
-    def at(self, rows: Sequence[int], warps: Sequence[tuple[float, float]], times_s: Floats) -> Floats:
-        """Each of `rows`, in counts, at times since the origin that are scaled and then delayed by its own warp."""
-        clocks = self._clocks[rows]
-        lines = np.array(warps) * clocks[:, :1]
-        places = lines[:, :1].astype(np.float32) * times_s
-        places += (lines[:, 1:] + clocks[:, 1:]).astype(np.float32)
-        np.minimum(np.maximum(places, 0, out=places), self._last, out=places)
-        whole = np.floor(places)
-        places -= whole
-        index = whole.astype(np.intp)
-        index += np.array(rows)[:, None] * self._fine
-        left, values = self._values.take(index), self._values[1:].take(index)
-        values -= left
-        values *= places
-        values += left
-        return np.asarray(values)
-
-
-@lru_cache(maxsize=256)
-def _filter(span: Span, rate_hz: float, count: int) -> tuple[Floats, int, Floats, int]:
-    """A taper, the transform's size, the gain of each frequency, and the size of the finer transform back."""
-    edge = min(span.cycle_s * rate_hz / 2, count / 8)
-    taper = _ramp(np.minimum(np.arange(count), np.arange(count)[::-1]) / edge)
-    size = fast_size(count + 2 * edge)
-    fine = fast_size(FINE_POINTS_A_CYCLE * span.high_hz * size / rate_hz)
-    hz = np.fft.rfftfreq(size, 1 / rate_hz)
-    hz = hz[hz < SKIRT * span.high_hz]
-    gains = _ramp(np.minimum(2 * hz / span.low_hz - 1, (SKIRT - hz / span.high_hz) / (SKIRT - 1)))
-    return taper, size, gains * np.float32(fine / size), fine
+    return (times - span.origin_s).astype(np.float32), ramp(np.minimum(rise, (span.end_s - times) / (length / 8)))
 
 
 def fast_size(least: float) -> int:
@@ -119,7 +58,7 @@ def fast_size(least: float) -> int:
     return min(factor << max(1, math.ceil(math.log2(least / factor))) for factor in (1, 3, 5))
 
 
-def _ramp(shares: NDArray[np.floating]) -> Floats:
+def ramp(shares: NDArray[np.floating]) -> Floats:
     return np.asarray(np.sin(np.pi / 2 * np.clip(shares, 0, 1)) ** 2, np.float32)
 
 
@@ -170,10 +109,9 @@ def find_span(frame: Frame, gate_s: float) -> Span | None:
 
 def covers(frame: Frame, span: Span, share: float = 0.95) -> bool:
     """Whether the record holds that share of the span's time, and is sampled fast enough for its band."""
-    first = gate_index(frame, span.start_s)
-    held = min(frame.samples.size, frame.pretrigger_samples + span.end_s * frame.sample_rate_hz) - first
-    wanted = share * (span.end_s - span.start_s) * frame.sample_rate_hz
-    return held >= max(wanted - 1, LEAD_SAMPLES / 2) and frame.sample_rate_hz > 2 * share * span.high_hz
+    rate_hz = frame.sample_rate_hz
+    left, wanted = frame.samples.size - gate_index(frame, span.start_s), (span.end_s - span.start_s) * rate_hz
+    return left + 1 >= share * wanted and left >= LEAD_SAMPLES / 2 and rate_hz > 2 * share * span.high_hz
 
 
 def _record_end_s(frame: Frame) -> float:
@@ -189,7 +127,7 @@ def _spectrum(frame: Frame, first: int) -> tuple[NDArray[np.floating], NDArray[n
     values = frame.samples[first:].astype(np.float64)
     places = np.linspace(-1, 1, values.size)
     values -= values.mean() + places * (values @ places) / (places @ places)
-    values *= _ramp((1 - places) * 10)
+    values *= ramp((1 - places) * 10)
     size = fast_size(2 * values.size)
     return np.fft.rfftfreq(size, 1 / frame.sample_rate_hz), np.fft.rfft(values, size)
 
@@ -224,7 +162,7 @@ def _band(frame: Frame, first: int) -> tuple[float, float, float] | None:
 def _envelope(frame: Frame, first: int, low_hz: float, high_hz: float) -> tuple[NDArray[np.float64], float]:
     """Within a band, and the RMS that white noise has in it."""
     hz, spectrum = _spectrum(frame, first)
-    gains = _ramp(np.minimum(2 * hz / low_hz - 1, 2 - hz / high_hz))
+    gains = ramp(np.minimum(2 * hz / low_hz - 1, 2 - hz / high_hz))
     size, count = 2 * (hz.size - 1), frame.samples.size - first
     envelope = 2 * np.abs(np.fft.ifft(spectrum * gains, size)[:count])
     return envelope, math.sqrt(2 * _floor(frame, first, spectrum) * float(gains @ gains) / (size * count))

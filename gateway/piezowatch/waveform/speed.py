@@ -34,7 +34,7 @@ def speed_change(frame: Frame, baseline: Frame, gate_s: float | None = None) -> 
     if span is None or not covers(frame, span, share=0.25):
         return None
     then = stretch.trace_of(baseline, span)
-    (now,) = stretch.fit([frame], span, stretch.templates_of(then.trace[None], span), [0.0])
+    (now,) = stretch.fit([frame], stretch.templates_of(then.trace[None], span, [0.0]))
     if not now.residual < MOST_RESIDUAL:
         return None
     gain = now.level * frame.volts_per_count / (then.level * baseline.volts_per_count)

@@ -8,6 +8,7 @@ Gain, polarity, offset and sampling drop out. So does a tilt of the spectrum, si
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -15,24 +16,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from piezowatch.protocol.frame import Frame
-from piezowatch.waveform.span import Filtered, Floats, Span, fast_size, grid, sampling_of
+from piezowatch.waveform.filtered import Filtered, Sampling, sampling_of
+from piezowatch.waveform.span import Floats, Span, fast_size, grid
 
 WIDEST = math.log(1.35)
-MOST_POINTS = 50_000  # of the traces that are worked on at once, which bounds the memory for long records
+MOST_SAMPLES = 100_000  # that are worked on at once, which bounds the memory for long records
 MOST_STEPS = 8
 SETTLED = 0.12  # radians: what remains after a step this small is about a hundredth of it
 FAR_CYCLES, FAR_STRETCH, CLEARLY_ALIKE = 2, 0.2, 0.3  # far enough along, any ringing is somewhat like any other
 CLEARLY_BETTER = 0.5  # of the power left unexplained
+_NEVER_SINGULAR = 1 + 1e-9 * np.eye(4)
 
 
 class Template(NamedTuple):
-    """A trace, ready for others to be fitted to it.
+    """A trace, ready for others to be fitted to it. `guess` is the stretch that they are expected to have.
 
     `basis` is orthonormal: the trace, and what a tilt, a stretch and a delay each add to those before. The next three
     turn the last two into a stretch and a delay. A delay is believed if it explains `doubt` times what is left, and a
     residual above `slipped` may come of a slipped cycle.
     """
 
+    span: Span
+    guess: float
     basis: Floats
     per_stretch: float
     shared: float
@@ -71,53 +76,73 @@ class _Trial(msgspec.Struct, gc=False):
 def trace_of(frame: Frame, span: Span) -> Fit:
     """The frame as it stands."""
     times, weights = grid(span)
-    counts = Filtered([frame], span).at([0], [(1.0, 0.0)], times)[0] * weights
+    sampling, first = sampling_of(frame, span)
+    counts = Filtered(sampling, [(frame, first)]).at([(0, 1.0, 0.0)], times)[0] * weights
     return Fit(0.0, 0.0, 0.0, math.sqrt(counts @ counts + 1e-36), counts)
 
 
-def templates_of(traces: Floats, span: Span) -> list[Template]:
+def templates_of(traces: Floats, span: Span, guesses: Sequence[float]) -> list[Template]:
     times, _ = grid(span)
-    size = fast_size(1.5 * times.size)
-    spectra = np.fft.rfft(traces, size)
-    omega = 2 * np.pi * np.fft.rfftfreq(size, span.step_s)
-    filters = np.array([omega, 1j * omega, np.full(omega.size, 1j)])
-    tilts, slopes, turned = np.fft.irfft(filters[:, None] * spectra)[:, :, : times.size]
-    bases, mix = np.linalg.qr(np.stack([traces, tilts, times * slopes + traces / 2, slopes], axis=2))
-    signs = np.copysign(1, np.diagonal(mix, axis1=1, axis2=2))[:, :, None]
-    mix *= signs / np.abs(mix[:, :1, :1])
-    power = np.abs(spectra) ** 2
+    omega, filters = _frequencies(span)
+    padded = np.zeros((len(traces), 2 * (omega.size - 1)), np.float32)
+    padded[:, : times.size] = traces
+    spectra = np.fft.rfft(padded, norm="ortho")
+    tilts, slopes, turned = np.fft.irfft(filters * spectra, norm="ortho")[:, :, : times.size]
+    rows = np.array([traces, tilts, times * slopes + traces / 2, slopes], np.float64).transpose(1, 0, 2)
+    mix = np.linalg.cholesky(rows @ rows.mT * _NEVER_SINGULAR + 1e-30 * np.eye(4))
+    bases = np.linalg.inv(mix) @ rows
+    mix /= mix[:, :1, :1]
+    power = spectra.real**2 + spectra.imag**2
+    total = power.sum(axis=1)
     # In a short, narrow-band record, much else looks like a delay. In a long coda nothing does.
-    doubt = span.steady * np.minimum(2, 10 * size / (_extent(traces**2 + turned**2) * _extent(power)))
-    a_cycle_on = (power * np.exp(2j * np.pi * np.outer(power.sum(axis=1) / (power @ omega), omega))).sum(axis=1)
-    slipped = np.clip(0.7 * np.sqrt(1.0001 - (np.abs(a_cycle_on) / power.sum(axis=1)) ** 2), 0.1, 0.55)
-    terms = np.transpose([mix[:, 2, 2], mix[:, 2, 3], mix[:, 3, 3], doubt, slipped]).tolist()
-    rows = (basis.astype(np.float32, order="C") for basis in bases.mT * signs)
-    return [Template(basis, *each) for basis, each in zip(rows, terms, strict=True)]
+    doubt = span.steady * np.minimum(2, 10 * padded.shape[1] / (_extent(traces**2 + turned**2) * _extent(power)))
+    turns = (2 * np.pi * total / np.vecdot(power, omega))[:, None] * omega
+    a_cycle_on = np.hypot(np.vecdot(power, np.cos(turns)), np.vecdot(power, np.sin(turns))) / total
+    slipped = np.minimum(np.maximum(0.7 * np.sqrt(1.0001 - a_cycle_on**2), 0.1), 0.55)
+    terms = np.array([mix[:, 2, 2], mix[:, 3, 2], mix[:, 3, 3], doubt, slipped]).T.tolist()
+    return [
+        Template(span, guess, basis.astype(np.float32), *each)
+        for guess, basis, each in zip(guesses, bases, terms, strict=True)
+    ]
 
 
-def _extent(power: NDArray[np.floating]) -> NDArray[np.float64]:
+@lru_cache(maxsize=256)
+def _frequencies(span: Span) -> tuple[Floats, NDArray[np.complex64]]:
+    """In radians a second; and the filters that tilt a trace's spectrum, give its slope, and turn its phase."""
+    omega = (2 * np.pi * np.fft.rfftfreq(fast_size(1.5 * span.points), span.step_s)).astype(np.float32)
+    return omega, np.array([omega, 1j * omega, np.full(omega.size, 1j)], np.complex64)[:, None]
+
+
+def _extent(power: Floats) -> Floats:
     """Over how many values each row is spread."""
-    return np.asarray(power.sum(axis=1) ** 2 / (power * power).sum(axis=1))
+    return np.asarray(power.sum(axis=1) ** 2 / np.vecdot(power, power))
 
 
-def fit(frames: Sequence[Frame], span: Span, templates: Sequence[Template], guesses: Sequence[float]) -> list[Fit]:
-    """Each frame to its own template, from its own guess of the stretch. No frame's fit depends on the others."""
-    alike = defaultdict(list)
+def fit(frames: Sequence[Frame], templates: Sequence[Template]) -> list[Fit]:
+    """Each frame to its own template. No frame's fit depends on the others."""
+    alike: dict[Sampling, list[tuple[int, tuple[Frame, int]]]] = defaultdict(list)
     for place, frame in enumerate(frames):
-        alike[sampling_of(frame, span)].append(place)
+        sampling, first = sampling_of(frame, templates[place].span)
+        alike[sampling].append((place, (frame, first)))
     found: dict[int, Fit] = {}
-    most = max(1, MOST_POINTS // span.points)
-    for places in (group[first : first + most] for group in alike.values() for first in range(0, len(group), most)):
-        filtered = Filtered([frames[place] for place in places], span)
-        trials = [_Trial(row, templates[place], guesses[place]) for row, place in enumerate(places)]
-        fits = _refined(filtered, span, trials)
-        if lost := [trial for trial in trials if _is_lost(fits[trial.row], trial.template)]:
-            others = _searched(filtered, span, lost)
-            for trial, other in zip(others, _refined(filtered, span, others), strict=True):
-                if _unlikeliness(other, span) < _unlikeliness(fits[trial.row], span):
-                    fits[trial.row] = other
-        found.update(zip(places, fits, strict=True))
+    for sampling, group in alike.items():
+        most = 1 + MOST_SAMPLES // sampling[2]
+        for start in range(0, len(group), most):
+            places, rows = zip(*group[start : start + most], strict=True)
+            fits = _fitted(Filtered(sampling, rows), sampling[0], [templates[place] for place in places])
+            found.update(zip(places, fits, strict=True))
     return [found[place] for place in range(len(frames))]
+
+
+def _fitted(filtered: Filtered, span: Span, templates: Sequence[Template]) -> list[Fit]:
+    trials = [_Trial(row, template, template.guess) for row, template in enumerate(templates)]
+    fits = _refined(filtered, span, trials)
+    if lost := [trial for trial in trials if _is_lost(fits[trial.row], trial.template)]:
+        others = _searched(filtered, span, lost)
+        for trial, other in zip(others, _refined(filtered, span, others), strict=True):
+            if _unlikeliness(other, span) < _unlikeliness(fits[trial.row], span):
+                fits[trial.row] = other
+    return fits
 
 
 def _is_lost(found: Fit, template: Template) -> bool:
@@ -137,15 +162,14 @@ def _refined(filtered: Filtered, span: Span, trials: Sequence[_Trial]) -> list[F
     fits: dict[int, Fit] = {}
     going = list(enumerate(trials))
     for steps_left in range(MOST_STEPS)[::-1]:
-        warps = [(math.exp(-trial.stretch), trial.delay_s) for _, trial in going]
-        traces = filtered.at([trial.row for _, trial in going], warps, times)
+        traces = filtered.at([(trial.row, math.exp(-trial.stretch), trial.delay_s) for _, trial in going], times)
         traces *= weights
         parts = np.vecdot(np.array([trial.template.basis for _, trial in going]), traces[:, None]).tolist()
         unsettled = []
         for (place, trial), counts, power, (along, tilted, stretched, delayed) in zip(
             going, traces, np.vecdot(traces, traces).tolist(), parts, strict=True
         ):
-            _, per_stretch, shared, per_delay, doubt, _ = trial.template
+            _, _, _, per_stretch, shared, per_delay, doubt, _ = trial.template
             level = math.copysign(math.sqrt(power + 1e-36), along)
             stretched, delayed = stretched / level, delayed / level
             moved, left = stretched * stretched, 1 - (along * along + tilted * tilted) / (power + 1e-36)
@@ -176,7 +200,7 @@ def _searched(filtered: Filtered, span: Span, lost: Sequence[_Trial]) -> list[_T
     step_s, size = span.step_s, fast_size(2 * times.size)
     rows = [trial.row for trial in lost]
     spectra = np.fft.rfft([trial.template.basis[0] for trial in lost], size)
-    plain = np.fft.rfft(filtered.at(rows, [(1.0, 0.0)] * len(rows), times) * weights, size)
+    plain = np.fft.rfft(filtered.at([(row, 1.0, 0.0) for row in rows], times) * weights, size)
     lags = (np.fft.irfft(plain * spectra.conj(), 2 * size).argmax(axis=1) + size) % (2 * size) - size
     thirds = size * step_s / 3 / np.maximum(np.abs(spectra).argmax(axis=1), 1)
     delays = np.transpose([0 * thirds, lags * step_s / 2, -thirds, thirds])
@@ -186,7 +210,9 @@ def _searched(filtered: Filtered, span: Span, lost: Sequence[_Trial]) -> list[_T
     reach = min(math.ceil(WIDEST / step), logs.size)
     # The logarithm's own slope keeps each microsecond's weight.
     then = np.fft.irfft(spectra, 4 * size)[:, np.rint((logs - times[0]) * 4 / step_s).astype(int)] * logs
-    now = filtered.at(np.repeat(rows, 4).tolist(), [(1.0, delay) for delay in delays.ravel().tolist()], logs)
+    now = filtered.at(
+        [(row, 1.0, delay) for row, own in zip(rows, delays.tolist(), strict=True) for delay in own], logs
+    )
     size = fast_size(logs.size + reach)
     products = np.fft.rfft(then, size)[:, None] * np.fft.rfft(now, size).conj().reshape(len(rows), 4, -1)
     likeness = np.fft.irfft(products, size)[:, :, np.arange(-reach, reach + 1)]
