@@ -1,8 +1,9 @@
 """Watching with no model, on waveforms that other people measured. Prints the tables of docs/validation.md.
 
-python -m benchmarks.measured --ice FOLDER --plate FOLDER
+python -m benchmarks.measured --ice FOLDER --plate FOLDER --rock FOLDER
 
-The folders are clones of github.com/kingbraga100/ice_lamb_wave_python and chulminy/Reference_Free_Damage_Detection.
+The folders are clones of github.com/kingbraga100/ice_lamb_wave_python, chulminy/Reference_Free_Damage_Detection and
+ishovkun/TCI.
 """
 
 import argparse
@@ -19,11 +20,16 @@ from piezowatch.assessment.assess import assess
 from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.protocol.frame import Frame
+from piezowatch.recordings.scope import ScopeOptions, read_scope
+from piezowatch.waveform.features import measure
+from piezowatch.waveform.quality import SignalNeeds
+from piezowatch.waveform.speed import speed_change
 
 SWEEPS = ("bare",) * 2 + ("1 cm of ice",) * 2 + ("2 cm of ice",) * 4 + ("4 cm of ice",) * 2 + ("bare again",)
 PLATE_RATE_HZ = 5e7
 PLATE_TRIGGERS = {("intact", 20): 10_000, ("intact", 50): 25_000, ("damage", 20): 50_000, ("damage", 50): 50_000}
 PLATE_SAMPLES = 40_000
+ROCK_TRACES, ROCK_GATE_S, ROCK_PLAIN = range(14, 146), 3e-6, 0.03  # before and after these, it has no load on it
 
 
 def ice_shot(file):
@@ -105,15 +111,34 @@ def plate(shots, electrode):
     table(f"Delamination ({electrode}) with no thermometer, on ten shots at each temperature", both, runs)
 
 
+def rock(folder):
+    """Every tenth trace serves as the baseline. The first arrival tells which way the speed has gone."""
+    files = (folder / f"test/test-data/1500psi/1500pc/_{number}P.TRC" for number in ROCK_TRACES)
+    frames = [read_scope(file, ScopeOptions(time_unit="us"))[0] for file in files]
+    onsets = {frame: measure(frame, SignalNeeds(gate_s=ROCK_GATE_S)).onset_s for frame in frames}
+    pairs = [
+        (onsets[then] / onsets[now] - 1, speed_change(now, then, ROCK_GATE_S))
+        for then in frames[6::10]
+        for now in frames
+    ]
+    answered = [(sooner, change.percent) for sooner, change in pairs if change]
+    plain = [sooner * percent for sooner, percent in answered if abs(sooner) > ROCK_PLAIN]
+    print(f"\nRock: {len(answered)} of {len(pairs)} pairs get a speed. The first arrival has moved by over 3 % in")
+    print(f"{len(plain)} of those, and the sign is wrong in {sum(product < 0 for product in plain)}.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ice", type=Path)
     parser.add_argument("--plate", type=Path)
+    parser.add_argument("--rock", type=Path)
     options = parser.parse_args()
     if options.ice:
         ice(ice_sweeps(options.ice))
     for electrode in ("RB", "DB") if options.plate else ():
         plate({case: plate_shots(options.plate, *case, electrode) for case in PLATE_TRIGGERS}, electrode)
+    if options.rock:
+        rock(options.rock)
 
 
 if __name__ == "__main__":

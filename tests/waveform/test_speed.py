@@ -70,3 +70,30 @@ def test_rumble_far_stronger_than_the_wave_is_left_out():
     change = speed_change(rumbling(coda.frame(faster=-0.01), 0), rumbling(coda.frame(), 2))
     assert change.percent == pytest.approx(-1, abs=0.01)
     assert change.correlation > 0.99
+
+
+def ringing(arrival_s, overtone=0.0, rings_from_s=0.0):
+    """A transducer that rings on after the wave has come. `rings_from_s` later its main tone builds up."""
+
+    def volts(time):
+        since = np.maximum(time - arrival_s, 0)
+        rise = np.clip((since - rings_from_s) / 20e-6, 0, 1)
+        tones = np.sin(2 * np.pi * 6e4 * since) + overtone * np.sin(2 * np.pi * 9e4 * since)
+        return rise * np.exp(-since / 80e-6) * tones
+
+    return frame_of(volts, noise=0)
+
+
+def test_a_short_record_that_comes_later_with_another_shape_is_slower():
+    assert speed_change(ringing(106e-6), ringing(100e-6)).percent == pytest.approx(0, abs=0.1)
+    change = speed_change(ringing(106e-6, overtone=0.35), ringing(100e-6))
+    assert -6 < change.percent < -2 and change.delay_s == 0
+
+
+def test_ringing_that_matches_only_some_cycles_on_gives_no_speed():
+    assert speed_change(ringing(100e-6, overtone=0.8), ringing(100e-6)) is not None
+    assert speed_change(ringing(100e-6, overtone=0.8, rings_from_s=50e-6), ringing(100e-6)) is None
+
+
+def test_a_record_is_not_delayed_against_itself():
+    assert all(speed_change(frame, frame).delay_s == 0 for frame in (frame_of(seed=seed) for seed in range(8)))

@@ -24,7 +24,7 @@ from piezowatch.protocol.frame import Frame
 from piezowatch.waveform import stretch
 from piezowatch.waveform.features import Features
 from piezowatch.waveform.span import Floats, Span, covers
-from piezowatch.waveform.speed import MOST_RESIDUAL
+from piezowatch.waveform.speed import believed
 from piezowatch.waveform.stretch import Fit, Template
 
 SMALL_STEP = 0.6  # references grow only by frames that differ from them by this share of the wide limit
@@ -154,9 +154,7 @@ class Watch:
             if sudden > limits.NEAR_MISS:
                 shape = max(shape, limits.with_slowing(sudden, weather))
             change = max(shape, history.speed_change(weather))
-        # A poor match that is also faster than any weather has paired the wrong waves.
-        matched = residual < (MOST_RESIDUAL if weather.speed < limits.FASTEST_WEATHER else CLEAR_SPEED)
-        percent = round(1e6 * math.expm1(weather.speed)) / 1e4 if matched else None
+        percent = _speed_pct(weather, fit, expected.template)
         comparison = Comparison(percent, round(1e3 * change) / 1e3, round(1e3 * gain) / 1e3)
         temperature_c = weather.temperature_c
         if temperature_c is not None and weather.unknown_k > 2 * limits.NEAR_K:
@@ -209,6 +207,14 @@ class Watch:
         if near and fit.residual < SMALL_STEP * self._limits.wide and not self.learned.history.unusual:
             self._use(references.extended(frame, fit))
             self.unsaved = True
+
+
+def _speed_pct(weather: Weather, fit: Fit, template: Template) -> float | None:
+    """A poor match that is also faster than any weather has paired the wrong waves."""
+    told = believed(fit, template)
+    if told is None or (fit.residual > CLEAR_SPEED and weather.speed > limits.FASTEST_WEATHER):
+        return None
+    return round(1e6 * math.expm1(weather.speed + told.stretch - fit.stretch)) / 1e4
 
 
 def _speed_in_words(weather: Weather, fit: Fit) -> str:

@@ -53,12 +53,13 @@ class Filtered:
         rows *= taper
         spectra = np.zeros((len(frames), fine // 2 + 1), np.complex64)
         np.multiply(np.fft.rfft(rows, norm="forward")[:, : gains.size], gains, out=spectra[:, : gains.size])
-        self._values: Floats = np.fft.irfft(spectra).ravel()
+        self._values = np.asarray(np.fft.irfft(spectra), np.float32).ravel()
         self._fine, self._last = fine, np.float32(count * finer - 2)
 
     def at(self, warps: Sequence[Warp], times_s: Floats) -> Floats:
         """In counts, at times since the span's origin."""
-        lines, starts = [], []
+        lines: list[float] = []
+        starts = []
         for row, factor, delay_s in warps:
             rate_hz, origin = self._clocks[row]
             lines += factor * rate_hz, origin + delay_s * rate_hz
@@ -75,7 +76,7 @@ class Filtered:
         values -= left
         values *= places
         values += left
-        return values
+        return np.asarray(values)
 
 
 @lru_cache(maxsize=256)

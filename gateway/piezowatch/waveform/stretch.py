@@ -9,7 +9,6 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -23,21 +22,24 @@ WIDEST = math.log(1.35)
 MOST_SAMPLES = 100_000  # that are worked on at once, which bounds the memory for long records
 MOST_STEPS = 8
 SETTLED = 0.12  # radians: what remains after a step this small is about a hundredth of it
+FIRST_ENERGY = 0.01  # the share of a trace's that has come when its waves have begun
+ROUNDING = 1e-9  # of the power: a delay that explains no more than this is none
 FAR_CYCLES, FAR_STRETCH, CLEARLY_ALIKE = 2, 0.2, 0.3  # far enough along, any ringing is somewhat like any other
 CLEARLY_BETTER = 0.5  # of the power left unexplained
 _NEVER_SINGULAR = 1 + 1e-9 * np.eye(4)
 
 
-class Template(NamedTuple):
+class Template(msgspec.Struct, frozen=True, gc=False):
     """A trace, ready for others to be fitted to it. `guess` is the stretch that they are expected to have.
 
     `basis` is orthonormal: the trace, and what a tilt, a stretch and a delay each add to those before. The next three
     turn the last two into a stretch and a delay. A delay is believed if it explains `doubt` times what is left, and a
-    residual above `slipped` may come of a slipped cycle.
+    residual above `slipped` may come of a slipped cycle. The waves have begun at the point `begins`.
     """
 
     span: Span
     guess: float
+    begins: int
     basis: Floats
     per_stretch: float
     shared: float
@@ -94,6 +96,8 @@ def templates_of(traces: Floats, span: Span, guesses: Sequence[float]) -> list[T
     mix /= mix[:, :1, :1]
     power = spectra.real**2 + spectra.imag**2
     total = power.sum(axis=1)
+    energy = (traces * traces).cumsum(axis=1)
+    begins = (energy >= FIRST_ENERGY * energy[:, -1:]).argmax(axis=1).tolist()
     # In a short, narrow-band record, much else looks like a delay. In a long coda nothing does.
     doubt = span.steady * np.minimum(2, 10 * padded.shape[1] / (_extent(traces**2 + turned**2) * _extent(power)))
     turns = (2 * np.pi * total / np.vecdot(power, omega))[:, None] * omega
@@ -101,8 +105,8 @@ def templates_of(traces: Floats, span: Span, guesses: Sequence[float]) -> list[T
     slipped = np.minimum(np.maximum(0.7 * np.sqrt(1.0001 - a_cycle_on**2), 0.1), 0.55)
     terms = np.array([mix[:, 2, 2], mix[:, 3, 2], mix[:, 3, 3], doubt, slipped]).T.tolist()
     return [
-        Template(span, guess, basis.astype(np.float32), *each)
-        for guess, basis, each in zip(guesses, bases, terms, strict=True)
+        Template(span, guess, first, basis.astype(np.float32), *each)
+        for guess, basis, each, first in zip(guesses, bases, terms, begins, strict=True)
     ]
 
 
@@ -113,7 +117,7 @@ def _frequencies(span: Span) -> tuple[Floats, NDArray[np.complex64]]:
     return omega, np.array([omega, 1j * omega, np.full(omega.size, 1j)], np.complex64)[:, None]
 
 
-def _extent(power: Floats) -> Floats:
+def _extent(power: NDArray[np.floating]) -> NDArray[np.float64]:
     """Over how many values each row is spread."""
     return np.asarray(power.sum(axis=1) ** 2 / np.vecdot(power, power))
 
@@ -169,16 +173,16 @@ def _refined(filtered: Filtered, span: Span, trials: Sequence[_Trial]) -> list[F
         for (place, trial), counts, power, (along, tilted, stretched, delayed) in zip(
             going, traces, np.vecdot(traces, traces).tolist(), parts, strict=True
         ):
-            _, _, _, per_stretch, shared, per_delay, doubt, _ = trial.template
+            template = trial.template
             level = math.copysign(math.sqrt(power + 1e-36), along)
             stretched, delayed = stretched / level, delayed / level
             moved, left = stretched * stretched, 1 - (along * along + tilted * tilted) / (power + 1e-36)
             left -= moved
-            if trial.free or delayed * delayed > doubt * (left - delayed * delayed):
+            if trial.free or delayed * delayed > template.doubt * abs(left - delayed * delayed) + ROUNDING:
                 trial.free, moved, left = True, moved + delayed * delayed, left - delayed * delayed
-                trial.delay_s -= delayed / per_delay * math.exp(-trial.stretch)
-                stretched -= shared * delayed / per_delay
-            trial.stretch += stretched / per_stretch
+                trial.delay_s -= delayed / template.per_delay * math.exp(-trial.stretch)
+                stretched -= template.shared * delayed / template.per_delay
+            trial.stretch += stretched / template.per_stretch
             if moved < SETTLED * SETTLED and -WIDEST < trial.stretch < WIDEST:
                 fits[place] = Fit(trial.stretch, trial.delay_s, math.sqrt(abs(left)), level, counts)
             elif steps_left and -WIDEST < trial.stretch < WIDEST:
