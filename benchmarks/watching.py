@@ -104,7 +104,7 @@ def main():
     parser.add_argument("--sites", type=int, default=200, help="sound ones; a tenth as many soften, and decay")
     parser.add_argument("--years", type=int, default=5)
     parser.add_argument("--models", nargs="+", default=["none", "deck"])
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=8443)
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     print("| Story | Paths | Path-years | Model | Paths that raised each alarm |\n|---|--:|--:|---|---|")

@@ -180,6 +180,14 @@ def test_a_fall_that_sun_on_dry_concrete_could_cause_has_to_last_longer():
     assert set(statuses[:24]) == {"unchanged"} and statuses[-1] == "unexplained"
 
 
+def test_a_wet_first_winter_makes_no_fall_of_a_dry_one():
+    path = Path()
+    for temperature_c in range(18, -12, -2):
+        path.send(temperature_c, faster=(20 - temperature_c) * 7e-4)
+    results = [path.send(-10, faster=-0.012) for _ in range(40)]
+    assert results[-1].speed_change_pct < -3 and {result.status for result in results} == {"unchanged"}
+
+
 def test_decay_that_is_read_after_the_waves_slowed_must_have_changed_their_shape():
     path = Path(model=model_that_says(Estimate(Status.SOUND)))
     for _ in range(16):

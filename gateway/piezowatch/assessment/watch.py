@@ -184,9 +184,11 @@ class Watch:
         references, dry, sun_k = self.learned.references, self.learned.history.dry, 0.0
         speed = fit.stretch - references.stretch
         if references.temperature_c is not None and (temperature_c := temperature_of(frame)) is not None:
-            speed -= references.per_k * (temperature_c - references.temperature_c)
+            warmer_k = temperature_c - references.temperature_c
+            speed -= references.per_k * warmer_k
             unknown_k = abs(temperature_c - expected.temperature_c)
-            slack = DOUBT_PER_K * unknown_k
+            # A first year's frost and moisture get into the path's own slope, so a fall must hold by the usual one too.
+            slack = DOUBT_PER_K * unknown_k + max((references.per_k - USUAL_PER_K) * warmer_k, 0)
             if temperature_c > limits.SUNNY_C:
                 sun_k = temperature_c + limits.SUN_K - self._warmest_c
         else:  # the speed is the only sign of the temperature
