@@ -19,7 +19,7 @@ from piezowatch.assessment.assess import assess
 from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.estimator import Estimator
 from piezowatch.assessment.manifest import FORMAT, Manifest
-from piezowatch.assessment.network import Network
+from piezowatch.assessment.network import network_of
 from piezowatch.assessment.no_model import NO_MODEL, NoModel
 from piezowatch.assessment.result import Result
 from piezowatch.errors import InputError
@@ -72,7 +72,7 @@ class Bundle:
             self.id, self.estimator = NO_MODEL, manifest.recipe
         else:
             self.id = f"{manifest.name}-{digest[:12]}"
-            self.estimator = manifest.recipe.estimator(Network(model), manifest.valid_range)
+            self.estimator = manifest.recipe.estimator(network_of(model), manifest.valid_range)
         self._known_answers = known_answers
 
     def self_test(self) -> int:

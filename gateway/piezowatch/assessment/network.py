@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +57,15 @@ class Network:
         interpreter.set_tensor(self._input, rows)
         interpreter.invoke()
         return interpreter.get_tensor(self._output)
+
+
+_in_use: WeakValueDictionary[bytes, Network] = WeakValueDictionary()
+
+
+def network_of(model: bytes) -> Network:
+    """Shared while it is in use. A second copy at each reload would leave the process some 15 MiB larger for good."""
+    network = _in_use[model] = _in_use.get(model) or Network(model)
+    return network
 
 
 @contextmanager
