@@ -1,4 +1,4 @@
-"""What a model of discs says when the damage covers only half of its path. It was trained on no such case.
+"""What a model of discs says when the damage covers only half of its path.
 
     python -m benchmarks.half_path [--model deck] [--sites 40]
 
@@ -7,7 +7,6 @@ difference scatters the waves once, as stones do.
 """
 
 import argparse
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,28 +15,19 @@ from piezowatch.assessment.assess import assess
 from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import load_bundle
 from piezowatch.assessment.result import Status
-from piezowatch_solver.layered.scatter import Scatterers, X, Y
 from piezowatch_solver.structure import structure_from
 from piezowatch_training.field.damage import Damage
 from piezowatch_training.field.draws import Draws
 from piezowatch_training.field.nodes import Node
-from piezowatch_training.field.responses import Solves, solve_life
+from piezowatch_training.field.responses import solve_life
 from piezowatch_training.field.scatter import with_stones
 from piezowatch_training.field.sites import State, draw_patch, draw_site
-from piezowatch_training.field.stones import CASES
 from piezowatch_training.field.weather import draw_mild_day, draw_weather
 from piezowatch_training.sweeps.workers import Workers
 
-SPANS = {"one end": X < 0, "middle": np.abs(X) < 0.25}
+SPANS = {"one end": (-9, 0), "middle": (-0.25, 0.25)}
 DAMAGE = [(10, 5), (10, 20), (20, 5), (20, 20), (40, 15)]
 """Porosity in % and depth in mm."""
-
-
-def halves(porosity, depth):
-    """Each span's excess over the layer of half the porosity, by the default law."""
-    lighter = (1 - porosity / 100 * np.resize(list(SPANS.values()), (CASES, X.size))) / (1 - porosity / 200)
-    lighter = np.broadcast_to(lighter[:, :, None], (4, CASES, X.size, Y.size)).astype(np.float32)
-    return Scatterers.of(np.linspace(0, depth / 1e3, 5), lighter**2 - 1, lighter - 1)
 
 
 def statuses(model, number):
@@ -46,14 +36,11 @@ def statuses(model, number):
     structure = structure_from(bundle.manifest.structure)
     field, patch = structure.ranges, draw_patch(structure, Draws(np.random.default_rng([78, number // 5])))
     site = draw_site(structure, patch, draws, stony=True, foreign=False)
-    lives = [solve_life(structure, site, [State(weather=draw_mild_day(field, draws))])]
+    states = [State(weather=draw_mild_day(field, draws))]
     for porosity, depth in DAMAGE:
-        state = State(Damage.uniform(porosity / 2, depth), draw_weather(field, draws), draws.even(field.damage_damping))
-        even, uneven = (
-            solve_life(structure, one, [state]) for one in (site, replace(site, scatterers=halves(porosity, depth)))
-        )
-        lives += [replace(even, response=even.response + uneven.scatter[:, span]) for span in range(len(SPANS))]
-    life = Solves.joined(lives)
+        weather, damping = draw_weather(field, draws), draws.even(field.damage_damping)
+        states += [State(Damage.patch(porosity, depth, span), weather, damping) for span in SPANS.values()]
+    life = solve_life(structure, site, states)
     (responses,) = with_stones(structure, life[None], draws)
     rows = [0, 0, *range(len(life))]
     frames = Node.draw("n", structure, responses[0], draws).frames(responses[rows], life.temperature_c[rows], draws.rng)

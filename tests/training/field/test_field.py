@@ -85,6 +85,17 @@ def test_stones_scatter_as_much_as_the_field_says_and_stay_where_they_are():
     assert np.linalg.norm(scatter[:, 1] - scatter[:, 0]) < 0.15 * np.linalg.norm(scatter[:, 0])
 
 
+def test_a_patch_of_damage_counts_as_its_mean_and_is_heard_where_it_lies():
+    site = site_of(DECK, Draws(np.random.default_rng(1)))
+    middle, one_end, other_end = (Damage.patch(20, 10, span) for span in ((-0.25, 0.25), (-9, 0), (0, 9)))
+    life = solve_life(DECK, site, [State(damage) for damage in (Damage.uniform(10, 10), middle, one_end, other_end)])
+    assert (*life.porosity_pct, *life.depth_mm) == pytest.approx([10] * 8)
+    even, *uneven = heard(DECK, life.response)
+    by_middle, by_one_end, by_other_end = (np.linalg.norm(wave - even) / np.linalg.norm(even) for wave in uneven)
+    assert by_middle > 0.03
+    assert by_one_end == pytest.approx(by_other_end, rel=0.1), "a path is the same from either end"
+
+
 def test_training_goes_a_little_beyond_a_range_and_evaluation_does_not():
     exact, wider = (Draws(np.random.default_rng(0), margin).sizes((24, 50), 2000) for margin in (0, TRAINING_MARGIN))
     assert 24 <= exact.min() < exact.max() <= 50

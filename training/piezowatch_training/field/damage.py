@@ -19,16 +19,26 @@ TOO_DEEP_SHARE = 0.04
 class Damage:
     """`cracked` is the share of the loss of speed that is from micro-cracks, which soften but do not lighten.
 
-    `delamination` is the depth of an open crack along the surface, in metres, or 0.
+    `delamination` is the depth of an open crack along the surface, in metres, or 0. With a `span`, the damage lies only
+    between those places, in spacings from the middle of the path, and `profile` is its mean over the path.
     """
 
     profile: Profile = ()
     cracked: float = 0.0
     delamination: float = 0.0
+    span: tuple[float, float] | None = None
 
     @classmethod
     def uniform(cls, porosity_pct: float, depth_mm: float) -> "Damage":
         return cls(((depth_mm / 1e3, porosity_pct / 100),) if porosity_pct and depth_mm else ())
+
+    @classmethod
+    def patch(cls, porosity_pct: float, depth_mm: float, span: tuple[float, float]) -> "Damage":
+        return replace(cls.uniform(porosity_pct * share_of_path(span), depth_mm), span=span)
+
+
+def share_of_path(span: tuple[float, float]) -> float:
+    return min(span[1], 0.5) - max(span[0], -0.5)
 
 
 def equivalent(profile: Profile) -> tuple[float, float]:
@@ -56,6 +66,16 @@ def draw_delamination(structure: Structure, draws: Draws) -> Damage:
     """Some lie under a decayed surface."""
     above = draw_damage(structure, draws, 0.4) if draws.chance(0.3) else Damage()
     return replace(above, delamination=draws.ratio(0.15, 2) * structure.damage.depth_mm[1] / 1e3)
+
+
+def draw_patch_of_damage(structure: Structure, draws: Draws) -> Damage:
+    """Over about half of the path: between the discs, or from beyond one of them. It is solved as single scatter, so
+    it stays in the milder half of the range."""
+    rng, most = draws.rng, structure.damage
+    length = rng.uniform(0.35, 0.65)
+    start = rng.uniform(-0.43, 0.43 - length)
+    span = (start, start + length) if draws.chance(0.6) else (-9, length - 0.5)
+    return Damage.patch(rng.uniform(0.1, 0.55) * most.porosity_pct[1], rng.uniform(0.1, 1) * most.depth_mm[1], span)
 
 
 def grown(damage: Damage, structure: Structure, draws: Draws) -> Damage:

@@ -19,7 +19,7 @@ from piezowatch_solver.structure import Structure, structure_from
 from piezowatch_solver.structure.sections import MM
 from piezowatch_training.field.damage import equivalent
 from piezowatch_training.field.sites import Site, State, gain_in, specimen_in
-from piezowatch_training.field.stones import CASES
+from piezowatch_training.field.stones import CASES, unevenness
 
 Singles = NDArray[np.float32]
 Complex = NDArray[np.complex128]
@@ -109,6 +109,8 @@ def solve_life(structure: Structure, site: Site, states: Sequence[State]) -> Sol
     for state in states:
         specimen = replace(specimen_in(structure, site, state), record=band.record)
         transfer, scatter = _transfer(structure, specimen, band), np.zeros((CASES, len(band.s)), np.complex128)
+        if state.damage.span:
+            transfer += scattered(specimen, band.s, unevenness(state.damage), SCATTER_TOLERANCE)[0]
         if site.scatterers:
             scatter = scattered(specimen, band.s, site.scatterers, SCATTER_TOLERANCE)
         damage, gain = state.damage, gain_in(site, state)

@@ -12,6 +12,8 @@ MOST_DRIFT = 0.5
 """Born's approximation knows only so well how heavy damage changes the scatter, so up to this share of it is new."""
 MOST_CODA = 0.45
 """Waves that are scattered again and again, as a share of those scattered once."""
+MOST_TILT = 1.5
+"""Born's approximation overstates short waves more than long ones, by up to this power of the frequency."""
 
 
 def with_stones(structure: Structure, lives: Solves, draws: Draws) -> Singles:
@@ -37,11 +39,14 @@ def with_stones(structure: Structure, lives: Solves, draws: Draws) -> Singles:
     coda = np.diff(persisting(samples + 1, drift)) * envelope / np.linalg.norm(envelope) / np.float32(np.sqrt(2))
     coda *= np.linalg.norm(once, axis=2, keepdims=True) * rng.uniform(0, MOST_CODA, (sites, 1, 1))
 
-    s = 2j * np.pi * fft.rfftfreq(samples, 1 / band.record.sample_rate)
-    heard = (np.abs(structure.pulse.laplace(s + 1)) ** 2).astype(np.float32)
-    direct, scatter = (np.abs(fft.rfft(x[:, 0])) ** 2 @ heard for x in (lives.response, lives.scatter))
+    hz = fft.rfftfreq(samples, 1 / band.record.sample_rate)
+    tilt = (np.hypot(1, 2 * hz / structure.pulse.frequency) ** -rng.uniform(0, MOST_TILT, (sites, 1, 1))).astype("f4")
+    heard = (np.abs(structure.pulse.laplace(2j * np.pi * hz + 1)) ** 2).astype(np.float32)
+    direct, scatter = (
+        np.abs(x) ** 2 @ heard for x in (fft.rfft(lives.response[:, 0]), tilt * fft.rfft(lives.scatter[:, 0]))
+    )
     least, most_pct = structure.ranges.scatter_pct
     share = (least + (most_pct - least) * (1 + draws.margin) * rng.triangular(0, 0.75, 1, sites)) / 100
     scale = (share * np.sqrt(direct / scatter.mean(axis=1))).astype(np.float32)
-    responses[stony] += scale[:, None, None] * (once + coda)
+    responses[stony] += fft.irfft(scale[:, None, None] * tilt * fft.rfft(once + coda), samples)
     return responses

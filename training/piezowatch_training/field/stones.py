@@ -1,4 +1,4 @@
-"""The inside of real concrete, as the solver's scatterers: stones in mortar, and a mat of bars."""
+"""The inside of real concrete, as the solver's scatterers: stones in mortar, a mat of bars, and patches of damage."""
 
 import math
 
@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from piezowatch_solver.layered.scatter import Scatterers, X, Y
 from piezowatch_solver.physics.forms import Real
+from piezowatch_training.field.damage import Damage, share_of_path
 from piezowatch_training.field.draws import Draws
 
 CASES = 4
@@ -31,6 +32,15 @@ def draw_scatterers(spacing: float, thickness: float, draws: Draws) -> Scatterer
     bars = np.stack([_bars(edges, x, y, draws) for _ in range(CASES)], axis=1) * draws.rng.uniform(0, 0.8)
     stiffness, density = STONE_STIFFNESS * stones + BAR_STIFFNESS * bars, STONE_DENSITY * stones + BAR_DENSITY * bars
     return Scatterers.of(edges, stiffness, density)
+
+
+def unevenness(damage: Damage) -> Scatterers:
+    """One case: what a patch of damage has over its mean layer, by the default law."""
+    assert damage.span
+    ((depth, mean),) = damage.profile
+    porosity = mean / share_of_path(damage.span) * ((damage.span[0] < X) & (damage.span[1] > X))
+    lighter = np.broadcast_to((1 - porosity[:, None]) / (1 - mean), (4, 1, X.size, Y.size)).astype(np.float32)
+    return Scatterers.of(np.linspace(0, depth, 5), lighter**2 - 1, lighter - 1)
 
 
 def _stones(edges: Real, x: Real, y: Real, draws: Draws) -> NDArray[np.float32]:

@@ -7,7 +7,7 @@ result depends neither on the workers nor on the order of their work.
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from tqdm import tqdm
 from piezowatch.errors import InputError
 from piezowatch_solver.physics.specimen import Patch
 from piezowatch_solver.structure import Structure
+from piezowatch_training.field.damage import draw_patch_of_damage
 from piezowatch_training.field.draws import TRAINING_MARGIN, Draws
 from piezowatch_training.field.responses import Solves, solve_life
 from piezowatch_training.field.sites import Site, State, draw_life, draw_patch, draw_site
@@ -34,6 +35,13 @@ Life = Callable[[Structure, Patch, Draws], tuple[Site, list[State]]]
 
 def usual_life(structure: Structure, patch: Patch, draws: Draws) -> tuple[Site, list[State]]:
     return draw_site(structure, patch, draws), draw_life(structure, STATES, draws)
+
+
+def patchy_life(structure: Structure, patch: Patch, draws: Draws) -> tuple[Site, list[State]]:
+    """Commissioned on sound concrete, which then decays over a part of the path."""
+    first, *later = draw_life(structure, STATES, draws, decayed=False)
+    patchy = [replace(state, damage=draw_patch_of_damage(structure, draws)) for state in later]
+    return draw_site(structure, patch, draws, foreign=False), [first, *patchy]
 
 
 @dataclass(frozen=True)
