@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from piezowatch.alarms.rules import Rules, evidence_of, rules_of
 from piezowatch.assessment.bundle import BundleError, load_bundle
-from piezowatch.assessment.result import Result, Status
+from piezowatch.assessment.result import TOO_SLIGHT, Result, Status
 from piezowatch.assessment.thresholds import Threshold
 from piezowatch.daemon import points
 from piezowatch.daemon.news import Standings
@@ -41,6 +41,12 @@ def test_without_thresholds_nothing_is_damage():
 def test_unchanged_vouches_for_the_signal_and_says_nothing_of_decay():
     assert evidence_of(replace(SOUND, status=Status.UNCHANGED, change=0.5), Rules())[:4] == (None, None, False, False)
     assert evidence_of(replace(SOUND, status=Status.UNCHANGED, change=0.98), Rules())[2] is None
+
+
+def test_a_frame_that_may_be_sound_but_for_want_of_a_baseline_counts_for_no_alarm():
+    unsure = replace(SOUND, status=Status.UNEXPLAINED, commissioned=False, reason=TOO_SLIGHT)
+    assert evidence_of(unsure, Rules())[:4] == (None,) * 4
+    assert evidence_of(replace(unsure, reason="a crack"), Rules())[2] is True
 
 
 def test_decay_that_reaches_the_cover_is_critical(tmp_path):

@@ -170,9 +170,10 @@ def history(folder, count=8, days=365, every=DAY, **settings):
         }
         states = {node: state for node, (_, fate) in fates.items() if (state := fate(share)) is not None}
         site.record(echoing(node, seq=step, time_ns=site.time_ns, **weather, **state) for node, state in states.items())
+        if step == 1:  # with no baseline, its decay is too near the warning to tell
+            site.commission(["kerb-s1"], known=CORED)
         if step == 2:
             site.commission([node for node in fates if node != "kerb-s1"])
-            site.commission(["kerb-s1"], known=CORED)
         if share >= 0.5 and swapped is None:
             swapped = step, site.time_ns
         if swapped and step == swapped[0] + 2:

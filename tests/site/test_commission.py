@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.estimator import Estimate
-from piezowatch.assessment.result import Status
+from piezowatch.assessment.result import TOO_SLIGHT, Status
 from piezowatch.demo.shots import CRITICAL, MILD, SOUND, WARNING, shot
 from piezowatch.recordings.files import write_frames
 from tests.harness.sites import DAY, HOUR, Site
@@ -186,11 +186,22 @@ def test_later_cores_correct_the_record_from_their_date_and_keep_what_was_learne
     assert (site.last("n1")["porosity_pct"], site.last("n1")["depth_mm"]) == pytest.approx((16, 7), abs=0.9)
 
 
-def test_frames_that_a_fitting_model_cannot_read_need_their_damage_stated(site, monkeypatch):
-    site.send("n1", 3)
-    vague = Estimate(Status.UNEXPLAINED, "too uncertain")
+def leave_unexplained(site, monkeypatch, reason):
+    vague = Estimate(Status.UNEXPLAINED, reason)
     monkeypatch.setattr(type(site.recorder.models.default.estimator), "__call__", lambda _, shots: [vague] * len(shots))
     monkeypatch.setattr(Bundle, "self_test", lambda _: 0)
+
+
+def test_frames_that_could_be_sound_or_slightly_decayed_are_taken_as_sound_and_it_says_so(site, monkeypatch):
+    site.send("n1", 3)
+    leave_unexplained(site, monkeypatch, TOO_SLIGHT)
+    assert "only cores could rule out slight decay" in site.run("commission", "n1")
+    assert baselines(site) == [(0, 0)]
+
+
+def test_frames_that_a_fitting_model_cannot_read_need_their_damage_stated(site, monkeypatch):
+    site.send("n1", 3)
+    leave_unexplained(site, monkeypatch, "too uncertain")
     assert "(too uncertain): look for cracks, or state" in site.run("commission", "n1", ok=False)
     site.run("commission", "n1", "--porosity", 0, "--depth", 0)
 

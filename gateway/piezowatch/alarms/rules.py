@@ -8,7 +8,7 @@ import msgspec
 from piezowatch.alarms.table import LATCHING, Alarm
 from piezowatch.assessment.manifest import Manifest
 from piezowatch.assessment.no_model import NO_BASELINE
-from piezowatch.assessment.result import MAY_PASS, Result, Status
+from piezowatch.assessment.result import MAY_PASS, TOO_SLIGHT, Result, Status
 from piezowatch.assessment.thresholds import Pairs, Threshold, pairs_of, reached
 
 DEEPEST_SHARE = 0.95  # of a model's range: its estimates level off short of the very end
@@ -55,7 +55,7 @@ def evidence_of(result: Result, rules: Rules) -> Evidence:
     if result.status == _BAD_SIGNAL:
         return None, None, None, result.reason != NO_BASELINE
     if result.status == _UNEXPLAINED:
-        return None, None, None if (result.reason or "").endswith(MAY_PASS) else True, None
+        return None, None, None if (result.reason or "").endswith((MAY_PASS, TOO_SLIGHT)) else True, None
     band = 1 - rules.deadband_pct / 100
     if result.status == _UNCHANGED:
         return None, None, None if (result.change or 0.0) > band else False, False

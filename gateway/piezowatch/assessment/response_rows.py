@@ -34,15 +34,18 @@ class Answer(IntEnum):
 
     POROSITY = 0
     DEPTH = 1
-    POROSITY_SPREAD = 2
-    DEPTH_SPREAD = 3
-    DAMAGE_ODDS = 4
+    POROSITY_BELOW = 2
+    """The spread of the truth below the estimate. Damage that is graded or cracked errs more to one side."""
+    DEPTH_BELOW = 3
+    POROSITY_ABOVE = 4
+    DEPTH_ABOVE = 5
+    DAMAGE_ODDS = 6
     """That the concrete has any damage at all."""
-    LOG_BOND = 5
-    LOG_GAIN = 6
-    OTHER_ODDS = 7
+    LOG_BOND = 7
+    LOG_GAIN = 8
+    OTHER_ODDS = 9
     """That something else is at work: a crack, a slipped trigger, another layout or another pulse."""
-    RESIDUAL = 8
+    RESIDUAL = 10
     """RMS difference between the frame and the waveform redrawn from the estimate, in expected differences."""
 
 

@@ -7,13 +7,15 @@ import msgspec
 
 from piezowatch.assessment.estimator import Estimate, ValidRange
 from piezowatch.assessment.response_rows import Answer
-from piezowatch.assessment.result import Status
+from piezowatch.assessment.result import TOO_SLIGHT, Status
 from piezowatch.assessment.verdicts import LEAST_COUPLING, Interval, Positive, interval, sensor_fault
 
 Pair = tuple[float, float]
 """Porosity in % and depth in mm."""
 Known = tuple[Pair, Pair]
 """Damage, and the half-widths of its 90 % intervals."""
+Reaches = tuple[float, ...]
+"""How far the intervals of porosity and depth reach below their estimates, and then above them."""
 
 CLEAR = 1 / 8
 """Of the valid range. Damage that is less porous or less deep than this calls for no action, however it is read."""
@@ -25,11 +27,12 @@ SURELY_ODDS, BARELY_ODDS = 3.0, 0.7
 class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """From held-out sites. The factors turn the network's spreads into 90 % intervals. `sound_odds` are the highest
     odds of damage that sound concrete gets, `other_odds` the highest odds of another cause that a porous layer gets,
-    and `residual_limit` is its largest residual."""
+    and `residual_limit` is its largest residual. `clear_odds` are the lowest odds of damage that clear damage gets."""
 
     porosity_factor: Positive = 1.0
     depth_factor: Positive = 1.0
     sound_odds: float = 0.0
+    clear_odds: float = 1e6
     other_odds: float = 1e6
     residual_limit: Positive = 1e6
 
@@ -40,7 +43,7 @@ class Anchor(NamedTuple):
 
     shift: Pair
     margins: Pair
-    own: Pair
+    own: Reaches
 
 
 class Judge:
@@ -60,6 +63,8 @@ class Judge:
         if fault := sensor_fault(bond, gain, commissioned):
             return Estimate(Status.BAD_SIGNAL, fault, (), (), coupling, misfit)
         if answer[_DAMAGE] <= self._limits.sound_odds and anchor is None:
+            if not commissioned and answer[_DAMAGE] > self._limits.clear_odds:
+                return Estimate(Status.UNEXPLAINED, TOO_SLIGHT, misfit=misfit)
             return Estimate(Status.SOUND, None, (), (), coupling, misfit)
         porosity, depth = self._intervals(answer, anchor)
         # How well the baseline's state is known is the user's to judge. Only what the waveform adds can be too vague.
@@ -96,7 +101,7 @@ class Judge:
         (porosity, depth), (by_porosity, by_depth) = known
         shift = porosity - answer[0] * self._most_pct, depth - answer[1] * self._most_mm
         margins = max(by_porosity, abs(shift[0]) / 2), max(by_depth, abs(shift[1]) / 2)
-        return Anchor(shift, margins, self._half_widths(answer))
+        return Anchor(shift, margins, self._reaches(answer))
 
     def _misfit(self, answer: list[float]) -> float:
         """1 at either limit. Each doubling of the odds of another cause adds a tenth."""
@@ -104,20 +109,17 @@ class Judge:
         return round(max(answer[_RESIDUAL] / self._limits.residual_limit, by_odds), 3)
 
     def _intervals(self, answer: list[float], anchor: Anchor | None = None) -> tuple[Interval, Interval]:
-        shift, halves = anchor.shift if anchor else (0.0, 0.0), self._half_widths(answer)
+        shift, reaches = anchor.shift if anchor else (0.0, 0.0), self._reaches(answer)
         if anchor:
-            halves = (
-                _rebased(halves[0], anchor.own[0], anchor.margins[0]),
-                _rebased(halves[1], anchor.own[1], anchor.margins[1]),
-            )
+            reaches = tuple(map(_rebased, reaches, anchor.own, anchor.margins * 2))
         return (
-            interval(answer[0] * self._most_pct + shift[0], halves[0], 100.0),
-            interval(answer[1] * self._most_mm + shift[1], halves[1], math.inf),
+            interval(answer[0] * self._most_pct + shift[0], reaches[0], reaches[2], 100.0),
+            interval(answer[1] * self._most_mm + shift[1], reaches[1], reaches[3], math.inf),
         )
 
-    def _half_widths(self, answer: list[float]) -> Pair:
-        limits = self._limits
-        return answer[2] * limits.porosity_factor * self._most_pct, answer[3] * limits.depth_factor * self._most_mm
+    def _reaches(self, answer: list[float]) -> Reaches:
+        pct, mm = self._limits.porosity_factor * self._most_pct, self._limits.depth_factor * self._most_mm
+        return answer[2] * pct, answer[3] * mm, answer[4] * pct, answer[5] * mm
 
     def _beyond(self, porosity: Interval, depth: Interval) -> str | None:
         if porosity[0] > self._most_pct or depth[0] > self._most_mm:
@@ -137,6 +139,6 @@ class Judge:
 _DAMAGE, _BOND, _GAIN, _OTHER, _RESIDUAL = map(int, tuple(Answer)[Answer.DAMAGE_ODDS :])
 
 
-def _rebased(half_width: float, at_baseline: float, margin: float) -> float:
+def _rebased(reach: float, at_baseline: float, margin: float) -> float:
     """The network's doubt, in which its doubt of the baseline counts for at most twice the known state's margin."""
-    return max(math.sqrt(max(half_width**2 - at_baseline**2, 0) + min(at_baseline, 2 * margin) ** 2), margin)
+    return max(math.sqrt(max(reach**2 - at_baseline**2, 0) + min(at_baseline, 2 * margin) ** 2), margin)

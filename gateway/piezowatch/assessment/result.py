@@ -6,6 +6,10 @@ import msgspec
 
 MAY_PASS = "; weather may be the cause, so this raises no alarm unless it lasts or grows"
 """Ends the reason of an `unexplained` frame that counts neither for an alarm nor against it."""
+TOO_SLIGHT = (
+    "without a baseline, slight decay cannot be told from a sound skin or a softer concrete: commission the path"
+)
+"""The reason of another such frame."""
 
 
 class Status(StrEnum):

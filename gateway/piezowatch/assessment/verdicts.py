@@ -20,6 +20,6 @@ def sensor_fault(bond: float, gain: float, commissioned: bool) -> str | None:
     return None
 
 
-def interval(middle: float, half_width: float, ceiling: float) -> Interval:
+def interval(middle: float, below: float, above: float, ceiling: float) -> Interval:
     middle = min(max(middle, 0.0), ceiling)
-    return max(middle - half_width, 0.0), middle, min(middle + half_width, ceiling)
+    return max(middle - below, 0.0), middle, min(middle + above, ceiling)

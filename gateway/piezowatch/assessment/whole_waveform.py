@@ -152,8 +152,12 @@ class WaveformEstimator:
         if odds <= limits.sound_odds:
             return Estimate(Status.SOUND, None, (), (), coupling, misfit)
         most_pct, most_mm = self._most_pct, self._most_mm
-        porosity_pct = interval(porosity * most_pct, porosity_spread * limits.porosity_factor * most_pct, 100.0)
-        depth_mm = interval(depth * most_mm, depth_spread * limits.depth_factor * most_mm, math.inf)
+        by_pct, by_mm = (
+            porosity_spread * limits.porosity_factor * most_pct,
+            depth_spread * limits.depth_factor * most_mm,
+        )
+        porosity_pct = interval(porosity * most_pct, by_pct, by_pct, 100.0)
+        depth_mm = interval(depth * most_mm, by_mm, by_mm, math.inf)
         if porosity_pct[0] > self._most_pct or depth_mm[0] > self._most_mm:
             reason = f"damage past the model's range of {self._most_pct:g} % and {self._most_mm:g} mm"
             return Estimate(Status.UNEXPLAINED, reason, (), (), coupling, misfit)

@@ -24,6 +24,7 @@ from piezowatch.views.models import Models
 
 RECENT_DAYS = 14
 NOT_KNOWN = "damage not known"
+TAKEN_AS_SOUND = "taken as sound, though only cores could rule out slight decay"
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,12 @@ def plan(
     at_baseline = history.baseline_damage(db, earlier.id) if earlier else Baseline(())
     # Another layout can pass for decay, so what the frames say counts only where the model fits them as they are.
     readable = bundle.estimator.unsuited(Baseline(tuple(frames))) is None
-    found = vetting.damage_found(assess(bundle, frames, {})) if readable else None
-    damage, source = found or Damage(), "estimated from them" if found else None
+    results = assess(bundle, frames, {}) if readable else []
+    source: str | None
+    found, source = vetting.damage_found(results), "estimated from them"
+    if found is None:
+        found, source = (Damage(), TAKEN_AS_SOUND) if vetting.slight_at_most(results) else (None, None)
+    damage = found or Damage()
     if occasion.known is not None:
         damage, source = _with_margins(occasion.known, bundle), "as stated"
     elif occasion.work_ns is not None and not occasion.repaired:
@@ -116,7 +121,7 @@ def plan(
     if occasion.known is not None:
         _check_known(occasion.known, found, models.rules(*key).warning)
     elif readable and source is None:
-        reason = next(result.reason for result in assess(bundle, frames, {}) if result.depth_mm is None)
+        reason = next(result.reason for result in results if result.depth_mm is None)
         raise UnfitError(
             f"{bundle.id} cannot account for these frames ({reason}): look for cracks, or state the damage with "
             "--porosity and --depth, which are 0 for sound concrete"

@@ -42,7 +42,7 @@ def small_steps(monkeypatch):
 def test_training_learns_the_damage(corpus, small_steps, tmp_path):
     network, _ = fit.fit(corpus, 150, 0, tmp_path)
     examples = corpus.examples(np.arange(len(corpus)), np.random.default_rng(9))
-    frames, truth = examples.frames[:, 1:].reshape(len(corpus.solves), -1), examples.truth.reshape(-1, 6)
+    frames, truth = examples.frames[:, 1:].reshape(len(corpus.solves), -1), examples.truth.reshape(-1, 7)
     alone = np.pad(frames, ((0, 0), (0, network.input_shape[1] - frames.shape[1])))
     damaged = (truth[:, 1] > 0) & (truth[:, 4] == 0)
     porosity, true = network(alone).numpy()[damaged, 0], truth[damaged, 0]

@@ -7,7 +7,7 @@ from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.estimator import Shot
 from piezowatch.assessment.response import ResponseEstimator
 from piezowatch.assessment.response_rows import Answer
-from piezowatch.assessment.response_verdict import Calibration
+from piezowatch.assessment.response_verdict import CLEAR, Calibration
 from piezowatch.assessment.result import Status
 from piezowatch.assessment.waveform_rows import Floats
 from piezowatch.waveform.features import measure
@@ -15,10 +15,12 @@ from piezowatch_solver.structure import Structure
 from piezowatch_training.models.whole_waveform.trials import LADDER_DEPTHS, LADDER_POROSITIES, Trial
 
 COVERAGE = 0.9
-SOUND_CALLED_SOUND = 0.99
+SOUND_CALLED_SOUND, CLEAR_CALLED_SOUND = 0.99, 0.01
 EXPLAINED, REDRAWN, RESIDUAL_MARGIN = 0.993, 0.998, 1.1
 SOUND_EXPLAINED = 0.998
 """A few unexplained frames raise an alarm, so the limits also leave room above nearly all sound concrete."""
+EVEN_ODDS = 0.0
+"""No frame gets a number if another cause is the likelier one, however many porous layers that leaves without."""
 DETECTED = 0.95
 
 
@@ -34,17 +36,19 @@ def calibrate(bundle: Bundle, structure: Structure, trial: Trial, commissioned: 
     good = np.flatnonzero(trial.in_range(structure) & suited & heard & ~(trial.on_decay & commissioned))
     answers, truth = bundle.estimator.answers([shots[row] for row in good]), trial.truth[good]
     odds, other, residual = answers[:, [Answer.DAMAGE_ODDS, Answer.OTHER_ODDS, Answer.RESIDUAL]].T
+    most = structure.damage
+    shares = np.column_stack([truth.porosity_pct / most.porosity_pct[1], truth.depth_mm / most.depth_mm[1]])
     sound = truth.depth_mm == 0
     limits = Calibration(
         sound_odds=_quantile(odds[sound], SOUND_CALLED_SOUND),
-        other_odds=max(_quantile(other, EXPLAINED), _quantile(other[sound], SOUND_EXPLAINED)),
+        clear_odds=_quantile(odds[(shares >= CLEAR).all(axis=1)], CLEAR_CALLED_SOUND),
+        other_odds=min(max(_quantile(other, EXPLAINED), _quantile(other[sound], SOUND_EXPLAINED)), EVEN_ODDS),
         residual_limit=RESIDUAL_MARGIN * max(_quantile(residual, REDRAWN), _quantile(residual[sound], SOUND_EXPLAINED)),
     )
     found = ~sound & (odds >= min(limits.sound_odds, odds[~sound].max()))
-    most = structure.damage
-    shares = np.column_stack([truth.porosity_pct / most.porosity_pct[1], truth.depth_mm / most.depth_mm[1]])
-    errors = np.abs(answers[:, [Answer.POROSITY, Answer.DEPTH]] - shares)
-    scores = errors / answers[:, [Answer.POROSITY_SPREAD, Answer.DEPTH_SPREAD]]
+    errors = answers[:, [Answer.POROSITY, Answer.DEPTH]] - shares
+    below, above = np.split(answers[:, Answer.POROSITY_BELOW : Answer.DAMAGE_ODDS], 2, axis=1)
+    scores = np.maximum(errors / below, -errors / above)
     # Nobody knows whether their damage is uniform, graded or cracked, so the intervals must cover each kind.
     uniform = (truth.graded == 0) & (truth.cracked == 0)
     kinds = [rows for kind in (uniform, truth.graded > 0, truth.cracked > 0) if (rows := found & kind).any()]

@@ -39,7 +39,8 @@ class Examples(NamedTuple):
     """Arrays of [site, state, column]. The first of `frames` is the baseline of the others.
 
     `truth` holds porosity and depth as shares of their range, the log bond, the log gain, whether something else is
-    at work, and whether that can be told. `clean` is the window without its noise.
+    at work, whether that can be told, and whether the damage is graded or cracked. `clean` is the window without its
+    noise.
     """
 
     frames: Singles
@@ -154,7 +155,9 @@ class Corpus:
         other = (later.delaminated > 0) | foreign | np.where(commissioned, changed, gross)
         # Whether the model suits a path is settled on its baseline, which is read without one.
         told = ~(commissioned & foreign)
-        labels = np.stack([np.log(bond), log_gain[:, 1:] * commissioned, other, told], axis=-1)
+        labels = np.stack(
+            [np.log(bond), log_gain[:, 1:] * commissioned, other, told, later.graded + (later.cracked > 0)], axis=-1
+        )
         return Examples(
             frames.reshape(*shape, -1),
             context.reshape(count, STATES, -1),

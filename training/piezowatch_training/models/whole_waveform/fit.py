@@ -17,21 +17,21 @@ from tqdm import tqdm
 
 from piezowatch.assessment.response_verdict import CLEAR
 from piezowatch_training.models.whole_waveform.examples import Corpus, Examples
-from piezowatch_training.models.whole_waveform.network import SIGNATURE, Parts, residual_of
+from piezowatch_training.models.whole_waveform.network import LEVELS, SIGNATURE, Parts, residual_of
 from piezowatch_training.models.whole_waveform.soap import Soap
 from piezowatch_training.sweeps.sweep import STATES
 
-BATCH = 192
+BATCH = 384
 """Sites in a step."""
-ROUND = 6
+ROUND = 3
 """Steps whose examples are made together."""
-RATE, DECAY = 3e-3, 0.1
-OBSERVE_EVERY, TURN_EVERY = 3, 30
+RATE, DECAY = 5e-3, 0.03
+OBSERVE_EVERY, TURN_EVERY = 2, 16
 SAVE_EVERY_S = 15
 
 
-def forward(parts: Parts, batch: Examples) -> tuple[Any, Any, Any, Any, Any]:
-    """Each frame's answers; its trace, clean trace and redrawn trace; and its expected residual.
+def forward(parts: Parts, batch: Examples) -> tuple[Any, ...]:
+    """Each frame's answers and odds of each level; its trace, clean trace and redrawn trace; and its expected residual.
 
     A baseline is encoded once for all its frames.
     """
@@ -39,33 +39,40 @@ def forward(parts: Parts, batch: Examples) -> tuple[Any, Any, Any, Any, Any]:
     baseline = tf.repeat(parts.keeper([x[:, 0] for x in encoded[:3]]), STATES, axis=0)
     hidden, spectrum, trace, pulse, scale = (_flat(x[:, 1:]) for x in encoded)
     context, spectra = _flat(batch.context), parts.spectra
-    answers, latent = parts.head([hidden, spectrum, context, baseline])
+    answers, latent, levels = parts.head([hidden, spectrum, context, baseline])
     drawn, log_expected = parts.painter([latent, trace, pulse, context, baseline[:, -SIGNATURE:]])
     sent = _flat(batch.frames[:, 1:, spectra.samples : spectra.samples + 2 * spectra.bins])
     clean = tf.matmul(spectra.response(_flat(batch.clean), sent) * scale, spectra.forward.T)
-    return answers, trace, clean, drawn, log_expected
+    return answers, levels, trace, clean, drawn, log_expected
 
 
 def loss_of(parts: Parts, batch: Examples) -> Any:
-    answers, trace, clean, drawn, log_expected = forward(parts, batch)
+    answers, levels, trace, clean, drawn, log_expected = forward(parts, batch)
     truth = _flat(batch.truth)
     damaged, other, told = tf.cast(truth[:, 1:2] > 0, tf.float32), truth[:, 4:5], truth[:, 5:6]
-    error = tf.abs(answers[:, :2] - tf.minimum(truth[:, :2], 1.5))
-    log_spread = tf.maximum(answers[:, 2:4], -8.0)
+    damage, unusual = tf.minimum(truth[:, :2], 1.5), truth[:, 6:7]
+    error, log_spreads = answers[:, :2] - damage, tf.abs(answers[:, 2:6] + 8) - 8
+    below, above = tf.split(tf.exp(log_spreads), 2, axis=1)
     # An error counts against the square root of its expected size: hopeless frames, such as those of a barely
-    # damaged surface, then take no effort from the rest. The spread itself is fitted as a Laplace distribution's.
-    accuracy = error * tf.stop_gradient(tf.exp(-0.5 * log_spread)) * 14
-    honesty = tf.stop_gradient(error) * tf.exp(-log_spread) + tf.abs(answers[:, 2:4] + 8) - 8
+    # damaged surface, then take no effort from the rest.
+    accuracy = tf.abs(error) * tf.stop_gradient(tf.math.rsqrt((below + above) / 2)) * 7
+    # To pick the right level teaches more, for each example, than the error of a mean does.
+    near = tf.nn.softmax(-tf.square((damage[..., None] - LEVELS) / (LEVELS[1] - LEVELS[0])))
+    choice = tf.nn.softmax_cross_entropy_with_logits(near, levels)
+    # The spreads are a Laplace distribution's to either side. Intervals must cover the unusual kinds of damage too.
+    error = tf.stop_gradient(error)
+    honesty = (1 + 2 * unusual) * (tf.maximum(error / below, -error / above) + tf.math.log(below + above))
     # Porosity has no meaning without depth, but sound concrete that passes for damaged should read as little.
     slightness = (1 - damaged) * tf.nn.relu(answers[:, :2] - 0.1)
     # To miss damage counts for more the plainer it is. The slightest cannot be told from a sound skin.
     plainness = 0.1 + tf.minimum(truth[:, :1] * truth[:, 1:2] / CLEAR**2, 2)
-    detection = tf.nn.sigmoid_cross_entropy_with_logits(damaged, answers[:, 4:5]) * tf.where(damaged > 0, plainness, 2)
-    coupling = tf.sqrt(tf.square(answers[:, 5:7] - truth[:, 2:4]) + 0.05**2)
+    detection = tf.nn.sigmoid_cross_entropy_with_logits(damaged, answers[:, 6:7]) * tf.where(damaged > 0, plainness, 2)
+    coupling = tf.sqrt(tf.square(answers[:, 7:9] - truth[:, 2:4]) + 0.05**2)
     usual = tf.square(log_expected - tf.stop_gradient(tf.math.log(residual_of(trace, drawn))))
-    porous = damaged * (accuracy + 0.15 * honesty), slightness, 2 * coupling, 2 * residual_of(clean, drawn), 0.1 * usual
-    suspicion = told * tf.nn.sigmoid_cross_entropy_with_logits(other, answers[:, 7:8])
-    terms = *((1 - other) * term for term in porous), (0.6 - 0.4 * other) * detection, 1.2 * suspicion
+    estimate = damaged * (accuracy + choice + 0.2 * honesty)
+    porous = estimate, slightness, 2 * coupling, 3 * residual_of(clean, drawn), 0.1 * usual
+    suspicion = told * tf.nn.sigmoid_cross_entropy_with_logits(other, answers[:, 9:10])
+    terms = *((1 - other) * term for term in porous), (1.5 - other) * detection, 2 * suspicion
     return tf.add_n([tf.reduce_mean(term) for term in terms])
 
 

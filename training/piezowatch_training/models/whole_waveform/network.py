@@ -17,7 +17,10 @@ from numpy.typing import NDArray
 
 from piezowatch.assessment.response_rows import BASELINE_COLUMNS, Hearing
 
-WIDTH, CHANNELS = 224, 40
+WIDTH, CHANNELS = 160, 32
+ENCODER_BLOCKS, HEAD_BLOCKS = 3, 5
+LEVELS = np.linspace(-0.05, 1.55, 64, dtype=np.float32)
+"""Shares of the valid range. Porosity and depth are each a mean of these, by odds that the head gives them."""
 SIGNATURE = 48
 """Numbers that stand for a baseline, beside its spectrum."""
 LATENT, STROKES, PAINTER_WIDTH = 8, 4, 112
@@ -89,11 +92,11 @@ class Parts:
         row = keras.Input((self.columns + BASELINE_COLUMNS + self.kept,))
         frame, context, baseline = row[:, : self.columns], row[:, self.columns : -self.kept], row[:, -self.kept :]
         hidden, spectrum, trace, pulse, _ = self.encoder(frame)
-        answers, latent = self.head([hidden, spectrum, context, baseline])
+        answers, latent, _ = self.head([hidden, spectrum, context, baseline])
         drawn, log_expected = self.painter([latent, trace, pulse, context, baseline[:, -SIGNATURE:]])
         residual = residual_of(trace, drawn) * ops.exp(-log_expected)
         kept = self.keeper([hidden, spectrum, trace])
-        outputs = [answers[:, :2], ops.exp(answers[:, 2:4]), answers[:, 4:], residual, kept]
+        outputs = [answers[:, :2], ops.exp(answers[:, 2:6]), answers[:, 6:], residual, kept]
         return keras.Model(row, ops.concatenate(outputs, axis=1))
 
 
@@ -115,7 +118,7 @@ def _encoder(spectra: Spectra, columns: int) -> Any:
     power = spectra.power(pulse)[:, 2::4]
     brief = ops.concatenate([2 * power / (power + 4 * PULSE_FLOOR) - 1, extras[:, :1]], axis=1)
     inputs = [_products(trace), 0.5 * ops.log(strength + 0.01), brief, extras[:, 1:]]
-    hidden = _blocks(layers.Dense(WIDTH)(ops.concatenate(inputs, axis=1)), 2)
+    hidden = _blocks(layers.Dense(WIDTH)(ops.concatenate(inputs, axis=1)), ENCODER_BLOCKS)
     return keras.Model(frame, [hidden, spectrum, trace, brief, scale])
 
 
@@ -132,13 +135,16 @@ def _head(spectra: Spectra, kept: int) -> Any:
     change = spectra.over(spectrum - baseline[:, :size], baseline[:, size:-SIGNATURE])
     lags = 2 * ops.matmul(change, spectra.to_lags)
     against = layers.Dense(WIDTH)(ops.concatenate([baseline[:, -SIGNATURE:], context, lags], axis=1))
-    hidden = _blocks(hidden + against, 3)
-    outputs = layers.Dense(8 + LATENT, kernel_initializer=keras.initializers.RandomNormal(stddev=0.003))(hidden)
-    # Each output is scaled to its own size, so that one learning rate suits them all.
-    answers = outputs[:, :8] * ops.array([0.2, 0.2, 1, 1, 4, 0.5, 0.5, 3]) + ops.array([0.4, 0.5, -2, -2, 0, 0, 0, -3])
-    return keras.Model(
-        inputs, [answers, ops.concatenate([4 * answers[:, :2], answers[:, 5:6], outputs[:, 8:]], axis=1)]
+    hidden = _evened(_blocks(hidden + against, HEAD_BLOCKS))
+    outputs, *levels = (
+        layers.Dense(units, kernel_initializer=keras.initializers.RandomNormal(stddev=0.003))(hidden)
+        for units in (8 + LATENT, len(LEVELS), len(LEVELS))
     )
+    damage = ops.concatenate([ops.matmul(ops.softmax(odds), LEVELS[:, None]) for odds in levels], axis=1)
+    # Each output is scaled to its own size, so that one learning rate suits them all.
+    others = outputs[:, :8] * ops.array([1, 1, 1, 1, 3, 0.3, 0.3, 2]) + ops.array([-2, -2, -2, -2, 0, 0, 0, -3])
+    latent = ops.concatenate([4 * damage, others[:, 5:6], outputs[:, 8:]], axis=1)
+    return keras.Model(inputs, [ops.concatenate([damage, others], axis=1), latent, ops.stack(levels, axis=1)])
 
 
 def _painter(samples: int, pulse_columns: int) -> Any:
@@ -173,8 +179,14 @@ def _along(unit: Any, vector: Any) -> Any:
     return unit * ops.sum(unit * vector, axis=1, keepdims=True)
 
 
+def _evened(hidden: Any) -> Any:
+    # With a product for the square, TensorFlow sums the gradient in an order that varies, and a seed fixes nothing.
+    return hidden * ops.rsqrt(ops.mean(ops.square(hidden), axis=1, keepdims=True) + 1e-3)
+
+
 def _blocks(hidden: Any, count: int) -> Any:
     for _ in range(count):
-        inner = layers.Dense(WIDTH, activation="silu")(hidden)
+        even = _evened(hidden)
+        inner = layers.Dense(WIDTH, activation="silu")(even) * layers.Dense(WIDTH)(even)
         hidden += layers.Dense(WIDTH, kernel_initializer=keras.initializers.VarianceScaling(0.1))(inner)
     return hidden

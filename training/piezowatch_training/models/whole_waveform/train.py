@@ -13,6 +13,7 @@ from piezowatch.assessment.result import Status
 from piezowatch.errors import InputError
 from piezowatch.protocol.frame import Frame
 from piezowatch_solver.structure import Structure
+from piezowatch_training.field.responses import Solves
 from piezowatch_training.models.export import export_bundle, manifest_for, to_tflite
 from piezowatch_training.models.whole_waveform import trials
 from piezowatch_training.models.whole_waveform.calibration import calibrate, detection_limit
@@ -20,12 +21,13 @@ from piezowatch_training.models.whole_waveform.examples import Corpus, hearing_f
 from piezowatch_training.models.whole_waveform.report import write_report
 from piezowatch_training.models.whole_waveform.scores import Scores, score
 from piezowatch_training.models.whole_waveform.trials import Trial
-from piezowatch_training.sweeps.sweep import STATES, Stream, sweep
+from piezowatch_training.sweeps.sweep import STATES, Stream, patchy_life, sweep
 from piezowatch_training.sweeps.workers import Workers
 
-COUNT, STEPS = 72_000, 14_000
+COUNT, STEPS = 72_000, 7_000
 COUNT_BY_FINITE_ELEMENTS = 4_800
 LEAST_COUNT = 120
+PATCHY_SHARE = 0.04
 HELD_OUT_SITES = (12, 1_300)
 
 
@@ -41,13 +43,13 @@ def train(
 ) -> Bundle:
     """`count` solves train the network, and up to a fifth as many again calibrate and test it. `folder` keeps them."""
     count = count or (COUNT if structure.uniform else COUNT_BY_FINITE_ELEMENTS)
-    steps = steps or min(STEPS, count // 2)
+    steps = steps or min(STEPS, count // 4)
     if count < LEAST_COUNT:
         raise InputError(f"--count must be at least {LEAST_COUNT}")
     if structure.gate < structure.pulse.duration:
         raise InputError(f"{structure.name}: gate_us must let the drive end, or its crosstalk would reach the model")
     hearing = hearing_for(structure)
-    corpus = Corpus(structure, hearing, sweep(structure, Stream(seed=seed), count, folder / "training", workers))
+    corpus = Corpus(structure, hearing, _solves(structure, seed, count, folder, workers))
     sites = min(max(count // STATES // 12, HELD_OUT_SITES[0]), HELD_OUT_SITES[1])
     calibration, test = (
         trials.trial(structure, trials.held_out(name, seed), sites, folder, workers) for name in ("calibration", "test")
@@ -73,6 +75,13 @@ def evaluate(bundle: Bundle, structure: Structure, count: int, seed: int, worker
             structure, trials.held_out("evaluation", seed), max(2, count // STATES), Path(folder), workers
         )
     return score(bundle, structure, fresh)
+
+
+def _solves(structure: Structure, seed: int, count: int, folder: Path, workers: Workers) -> Solves:
+    """Under discs, a few sites decay over only a part of the path."""
+    patchy = int(count * PATCHY_SHARE / STATES) * STATES if structure.specimen().patch.disc else 0
+    streams = (Stream("patchy", seed, patchy_life), patchy), (Stream(seed=seed), count - patchy)
+    return Solves.joined([sweep(structure, s, size, folder / s.name, workers) for s, size in streams if size])
 
 
 def _calibrated(manifest: Manifest, model: bytes, structure: Structure, trial: Trial, ladder: Trial) -> Manifest:
