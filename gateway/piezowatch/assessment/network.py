@@ -63,7 +63,7 @@ _in_use: WeakValueDictionary[bytes, Network] = WeakValueDictionary()
 
 
 def network_of(model: bytes) -> Network:
-    """Shared while it is in use. A second copy at each reload would leave the process some 15 MiB larger for good."""
+    """Shared while it is in use. A second copy at each reload would leave the process some 20 MiB larger for good."""
     network = _in_use[model] = _in_use.get(model) or Network(model)
     return network
 
