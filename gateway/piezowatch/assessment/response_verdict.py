@@ -111,7 +111,7 @@ class Judge:
     def _intervals(self, answer: list[float], anchor: Anchor | None = None) -> tuple[Interval, Interval]:
         shift, reaches = anchor.shift if anchor else (0.0, 0.0), self._reaches(answer)
         if anchor:
-            reaches = tuple(map(_rebased, reaches, anchor.own, anchor.margins * 2))
+            reaches = tuple(map(_rebased, reaches, anchor.own, (*anchor.margins, *anchor.margins)))
         return (
             interval(answer[0] * self._most_pct + shift[0], reaches[0], reaches[2], 100.0),
             interval(answer[1] * self._most_mm + shift[1], reaches[1], reaches[3], math.inf),

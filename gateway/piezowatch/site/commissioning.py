@@ -10,6 +10,7 @@ from piezowatch.assessment.baseline import Baseline
 from piezowatch.assessment.bundle import Bundle
 from piezowatch.assessment.no_model import NO_MODEL
 from piezowatch.assessment.response import CORE_MARGINS
+from piezowatch.assessment.result import Result
 from piezowatch.assessment.thresholds import Pairs
 from piezowatch.assessment.watch import Learned
 from piezowatch.clock import DAY_NS, believed
@@ -103,10 +104,7 @@ def plan(
     # Another layout can pass for decay, so what the frames say counts only where the model fits them as they are.
     readable = bundle.estimator.unsuited(Baseline(tuple(frames))) is None
     results = assess(bundle, frames, {}) if readable else []
-    source: str | None
-    found, source = vetting.damage_found(results), "estimated from them"
-    if found is None:
-        found, source = (Damage(), TAKEN_AS_SOUND) if vetting.slight_at_most(results) else (None, None)
+    found, source = _as_read(results)
     damage = found or Damage()
     if occasion.known is not None:
         damage, source = _with_margins(occasion.known, bundle), "as stated"
@@ -172,6 +170,15 @@ def _check_times(occasion: Occasion, earlier: Earlier | None, first_frame_ns: in
         raise UnfitError(f"the time of the work must lie between {wording.moment(earlier_ns)} UTC and now")
     if occasion.work_ns is not None and first_frame_ns < occasion.work_ns:
         raise UnfitError(f"a frame of {wording.moment(first_frame_ns)} UTC is from before the work")
+
+
+def _as_read(results: Sequence[Result]) -> tuple[Damage | None, str | None]:
+    """The damage that a baseline's own frames show, and how that is known. Neither, if they do not tell."""
+    if (found := vetting.damage_found(results)) is not None:
+        return found, "estimated from them"
+    if vetting.slight_at_most(results):
+        return Damage(), TAKEN_AS_SOUND
+    return None, None
 
 
 def _with_margins(known: Damage, bundle: Bundle) -> Damage:
